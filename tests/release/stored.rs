@@ -1,0 +1,89 @@
+//! The files in `stored/` were written by the release 928c984, and must never be made anew.
+
+use crate::redis::Redis;
+use crate::support::example;
+use futures_util::TryStreamExt;
+use http::{Request, Response, StatusCode};
+use regex::{Captures, Regex};
+use std::convert::Infallible;
+use std::fs;
+use std::path::Path;
+use tower_http_retry::ThrottleLayer;
+use tower_http_retry::block::{Counters, Lane};
+use tower_http_retry::paginate::{Endpoint, Next, Paginator};
+
+/// Loads the commands that rebuild a Redis, with their times moved to the present.
+fn restore(redis: &Redis) {
+    let (written_at, commands) = include_str!("stored/redis.jsonl").split_once('\n').unwrap();
+    let age = redis.query::<(i64, i64)>(&["TIME"]).0 * 1000 - written_at.parse::<i64>().unwrap();
+    // Milliseconds or microseconds since 1970.
+    let times = Regex::new(r#""(\d{13})(\d{3})?\b"#).unwrap();
+    let commands = times.replace_all(commands, |time: &Captures<'_>| {
+        let fraction = time.get(2).map_or("", |digits| digits.as_str());
+        format!("\"{}{fraction}", time[1].parse::<i64>().unwrap() + age)
+    });
+    for command in commands.lines() {
+        redis.query::<()>(&serde_json::from_str::<Vec<&str>>(command).unwrap());
+    }
+}
+
+#[tokio::test]
+async fn holds_and_rates_in_redis_are_read() {
+    let redis = Redis::start();
+    restore(&redis);
+    let store = redis.store("job");
+    let throttle = ThrottleLayer::new().store(store.clone());
+    assert!(store.flush().await);
+    let minutes = |key| Some(throttle.state(key)?.retry_after()?.as_secs().div_ceil(60));
+    let keys = ["https://held.test", "token", "https://paced.test", "https://cleared.test"];
+    assert_eq!(keys.map(minutes), [Some(60), Some(30), None, None]);
+    assert_eq!(throttle.state("https://paced.test").unwrap().rate(), Some(40.0));
+}
+
+#[tokio::test]
+async fn block_counts_in_redis_are_read() {
+    let redis = Redis::start();
+    restore(&redis);
+    let store = redis.store("job");
+    let counters = Counters::builder().store(store.clone()).build();
+    assert!(store.flush().await);
+    let snapshot = counters.snapshot();
+    let totals =
+        [(StatusCode::FORBIDDEN, "direct", 1), (StatusCode::TOO_MANY_REQUESTS, "direct", 2)];
+    assert_eq!(snapshot.overall().totals().collect::<Vec<_>>(), totals);
+    assert_eq!(snapshot.origin(&"https://a.test/".parse().unwrap()).unwrap().recent(), 2);
+    assert_eq!(counters.suspension(&Lane::new("direct")).unwrap().as_secs().div_ceil(60), 60);
+}
+
+#[tokio::test]
+async fn a_checkpoint_resumes_within_its_page() {
+    let api = tower::service_fn(|request: Request<String>| async move {
+        let page = match request.uri().query().unwrap() {
+            "cursor=b" => r#"{"items":[4,5,6],"next":"c"}"#,
+            _ => r#"{"items":[7],"next":null}"#,
+        };
+        Ok::<_, Infallible>(Response::new(page.to_owned()))
+    });
+    let endpoint = Endpoint::new("https://api.test/items").unwrap();
+    let list = Paginator::new(api, endpoint, Next::cursor("/next", "cursor").unwrap());
+    let checkpoint = serde_json::from_str(include_str!("stored/checkpoint.json")).unwrap();
+    let rest = list.items_at("/items").unwrap().resume(checkpoint).unwrap().items::<u8>();
+    assert_eq!(rest.try_collect::<Vec<_>>().await.unwrap(), [5, 6, 7]);
+}
+
+#[tokio::test]
+async fn a_crawl_finds_its_pages_in_the_output_folder() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release/stored");
+    let out = tempfile::tempdir().unwrap();
+    fs::create_dir(out.path().join("pages")).unwrap();
+    let pages = fs::read_dir(stored.join("crawl/pages")).unwrap();
+    let pages = pages.map(|page| Path::new("pages").join(page.unwrap().file_name()));
+    for file in pages.chain(["index.jsonl".into()]) {
+        fs::copy(stored.join("crawl").join(&file), out.path().join(&file)).unwrap();
+    }
+    let list = stored.join("urls.txt");
+    let arguments = [list.to_str().unwrap(), "--out", out.path().to_str().unwrap()];
+    let output = example::run("crawl", &arguments).await;
+    assert!(output.stdout.starts_with("2 URLs: 0 saved, 2 saved before"), "{}", output.stdout);
+    assert_eq!(output.code, Some(0));
+}
