@@ -74,7 +74,7 @@ async fn sleepers(name: &str, mut client: impl Service<stacks::Request>) {
     for _ in 0..COUNT {
         assert!(client.ready().await.is_ok());
         let mut call = Box::pin(client.call(stacks::request(stacks::SHAPES[0])));
-        assert!(futures_util::poll!(&mut call).is_pending());
+        assert!(futures_util::FutureExt::now_or_never(&mut call).is_none());
         asleep.push(call);
     }
     println!("{name}, asleep in backoff: {} bytes each", (heap_bytes() - before) / COUNT);

@@ -57,16 +57,12 @@ pub mod standard;
 pub mod store;
 pub mod throttle;
 
-mod clock;
+mod attempt;
 mod error;
-mod lock;
-mod origin;
-mod setting;
-mod signal;
-mod stall;
-mod table;
 mod telemetry;
+mod util;
 
+pub use attempt::ErrorKind;
 pub use backoff::Backoff;
 #[cfg(feature = "block")]
 pub use block::BlockLayer;
@@ -75,33 +71,18 @@ pub use buffer::BufferResponseLayer;
 pub use error::Error;
 pub use resume::ResumeLayer;
 pub use retry::{History, RetryLayer};
-pub use setting::SettingError;
 pub use standard::StandardLayer;
 pub use throttle::ThrottleLayer;
-
-/// The accessors that tower's middleware has by convention, for a field `inner: S`.
-macro_rules! inner_accessors {
-    () => {
-        /// The service within.
-        pub fn get_ref(&self) -> &S {
-            &self.inner
-        }
-
-        /// The service within, mutably.
-        pub fn get_mut(&mut self) -> &mut S {
-            &mut self.inner
-        }
-
-        /// Removes this middleware and returns the service within.
-        pub fn into_inner(self) -> S {
-            self.inner
-        }
-    };
-}
-use inner_accessors;
+pub use util::SettingError;
 
 /// Compiles the code in the README and the manual.
-#[cfg(doctest)]
+#[cfg(all(
+    doctest,
+    feature = "block",
+    feature = "paginate",
+    feature = "redis",
+    feature = "reqwest-middleware"
+))]
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}

@@ -12,14 +12,14 @@ use http_body_util::{BodyExt, Empty};
 use hyper::body::Incoming;
 use std::io::Write;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 use tower::util::BoxCloneSyncService;
 use tower::{ServiceBuilder, ServiceExt};
 use tower_http::decompression::{DecompressionBody, DecompressionLayer};
 use tower_http_retry::block::{BlockLayer, ResponseBody};
-use tower_http_retry::{Error, ThrottleLayer, hint};
+use tower_http_retry::{Error, ThrottleLayer, classify::Outcome};
 use url::Url;
 
 const MAX_REDIRECTS: usize = 20;
@@ -61,10 +61,10 @@ impl Fetcher {
         let (final_url, response) = self.follow_redirects(url).await?;
         let (status, headers) = (response.status(), response.headers());
         let cause = format!("the server answered {status}");
+        let outcome = Outcome::of(&response);
         match status.as_u16() {
-            408 | 429 | 500 | 502..=504 => {
-                let retry_after = hint::retry_after(headers, SystemTime::now());
-                Err(Miss::Transient { cause, retry_after })
+            _ if outcome.verdict().is_retry() => {
+                Err(Miss::Transient { cause, retry_after: outcome.retry_after() })
             }
             ..200 | 206 | 300.. => Err(Miss::Permanent(cause)),
             _ if headers.contains_key(CONTENT_ENCODING) => {

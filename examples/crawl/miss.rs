@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::io;
 use std::time::Duration;
 use tower_http_retry::Error;
-use tower_http_retry::classify::ErrorClass;
+use tower_http_retry::classify::Outcome;
 
 /// After a refusal that names no time. The throttle still sets the pace once it is over.
 const UNNAMED_HOLD: Duration = Duration::from_secs(5);
@@ -36,9 +36,10 @@ impl Miss {
         }
         let root = std::iter::successors(error.source(), |&error| error.source()).last();
         let cause = root.map_or_else(|| error.to_string(), |root| format!("{error}: {root}"));
-        match error.class() {
-            ErrorClass::Permanent => Self::Permanent(cause),
-            _ => Self::Transient { cause, retry_after: error.retry_after() },
+        if Outcome::of(&error).verdict().is_retry() {
+            Self::Transient { cause, retry_after: error.retry_after() }
+        } else {
+            Self::Permanent(cause)
         }
     }
 }

@@ -74,6 +74,7 @@ async fn main() {
 
 async fn fetch(arguments: Arguments, progress: &Progress) -> Result<(), BoxError> {
     let request = request::build(&arguments).await?;
+    let asks_for_part = request.headers().contains_key(http::header::RANGE);
     let file = arguments.output.as_deref().map(Output::file).transpose()?;
 
     let (retries, resumes, uploads) = (progress.clone(), progress.clone(), progress.clone());
@@ -94,6 +95,9 @@ async fn fetch(arguments: Arguments, progress: &Progress) -> Result<(), BoxError
     let (status, history) = (response.status(), History::of(&response).cloned());
     let attempts = history.as_ref().map_or(1, History::attempt_count);
     progress.note(format_args!("attempt {attempts}: {status}"));
+    if status == http::StatusCode::PARTIAL_CONTENT && !asks_for_part {
+        return Err("the server sent only a part of the file, which was not asked for".into());
+    }
 
     let upload = response.extensions_mut().remove::<Upload>().expect("`patience` adds it");
     let mut output = file.filter(|_| status.is_success()).unwrap_or_else(Output::stdout);

@@ -1,8 +1,6 @@
 //! The sleep between two attempts.
 
-use super::Schedule;
-use crate::clock;
-use http::HeaderMap;
+use crate::util::clock;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -21,14 +19,6 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The wait after a response with these headers, on the default [`Schedule`].
-    ///
-    /// `attempt` is the number of the attempt that failed, from 1. A server's wait is honoured
-    /// however long it is, so check [`duration`](Self::duration) if you have a limit.
-    pub fn new(headers: &HeaderMap, attempt: u32) -> Self {
-        Schedule::new().backoff(headers, attempt)
-    }
-
     /// How long the whole sleep is.
     pub fn duration(&self) -> Duration {
         self.duration

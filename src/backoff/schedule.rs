@@ -1,11 +1,12 @@
 //! The delays between attempts.
 
 use super::{Backoff, Jitter};
-use crate::clock::scale;
-use crate::lock::lock;
-use crate::{SettingError, hint};
+use crate::hint;
+use crate::util::SettingError;
+use crate::util::clock::scale;
+use crate::util::lock;
+use fastrand::Rng;
 use http::HeaderMap;
-use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -31,7 +32,7 @@ pub struct Schedule {
     cap: Duration,
     jitter: Jitter,
     /// Shared, because a cloned generator would give every request the same delays.
-    seeded: Option<Arc<Mutex<SmallRng>>>,
+    seeded: Option<Arc<Mutex<Rng>>>,
 }
 
 impl Schedule {
@@ -79,7 +80,7 @@ impl Schedule {
     /// Makes the jitter repeat from run to run. Clones draw from one sequence.
     #[must_use]
     pub fn seed(mut self, seed: u64) -> Self {
-        self.seeded = Some(Arc::new(Mutex::new(SmallRng::seed_from_u64(seed))));
+        self.seeded = Some(Arc::new(Mutex::new(Rng::with_seed(seed))));
         self
     }
 
@@ -99,8 +100,8 @@ impl Schedule {
     /// A fresh random number from 0 to 1.
     pub(crate) fn draw(&self) -> f64 {
         match &self.seeded {
-            Some(rng) => lock(rng).random(),
-            None => rand::random(),
+            Some(rng) => lock(rng).f64(),
+            None => fastrand::f64(),
         }
     }
 
@@ -129,6 +130,16 @@ impl Schedule {
 
     fn nominal(&self, attempt: u32) -> Duration {
         scale(self.base, self.factor.powf(f64::from(attempt.saturating_sub(1)))).min(self.cap)
+    }
+}
+
+impl Backoff {
+    /// The wait after a response with these headers, on the default [`Schedule`].
+    ///
+    /// `attempt` is the number of the attempt that failed, from 1. A server's wait is honoured
+    /// however long it is, so check [`duration`](Self::duration) if you have a limit.
+    pub fn new(headers: &HeaderMap, attempt: u32) -> Self {
+        Schedule::new().backoff(headers, attempt)
     }
 }
 

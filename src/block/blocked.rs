@@ -1,9 +1,9 @@
 //! What a caller learns about a flagged response.
 
-use crate::classify::{self, Cause, ErrorClass};
-use crate::signal::Signal;
-use crate::{Error, hint};
-use http::{HeaderMap, HeaderName, StatusCode};
+use crate::attempt::{ErrorClass, ErrorKind, Health, Load, Outcome};
+use crate::error::{Error, chain};
+use crate::hint;
+use http::{HeaderMap, HeaderName, Response, StatusCode};
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -44,16 +44,37 @@ pub enum Advice {
 }
 
 impl Blocked {
-    pub(super) fn new(status: StatusCode, headers: HeaderMap, rule: Rule) -> Self {
-        let shows_rate_limit = hint::shows_rate_limit(&headers, SystemTime::now());
+    /// The error that stands in for a flagged response. It amends the response's outcome.
+    pub(super) fn error(response: Response<()>, rule: Rule, max_retries: u32) -> Error {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let mut outcome = Outcome::of(&response);
+        let named_wait = outcome.retry_after.max(hint::retry_after(&headers, SystemTime::now()));
         let advice = match status.as_u16() {
             _ if matches!(rule, Rule::BuiltIn(_)) => Advice::AskPermission,
-            _ if shows_rate_limit => Advice::Wait,
+            _ if named_wait.is_some() || outcome.load == Load::Rejected => Advice::Wait,
             429 | 500..=599 => Advice::Wait,
             401 | 403 | 407 => Advice::LogIn,
             _ => Advice::AskPermission,
         };
-        Self { status, headers, rule, advice }
+        (outcome.is_success, outcome.retry_after) = (false, named_wait);
+        outcome.block_retries = Some(max_retries);
+        if !outcome.is_explicit {
+            outcome.verdict.retry = true;
+        }
+        // A login wall stands at any speed.
+        if advice != Advice::LogIn && !outcome.is_vetoed() {
+            outcome.load = Load::Rejected;
+        }
+        // Whatever its status, a challenge comes from a site that is up.
+        if !matches!(rule, Rule::Status(_)) {
+            outcome.health = Health::Up;
+        }
+        let mut error = Error::new(ErrorKind::Blocked, ErrorClass::MaybeProcessed)
+            .with_message(format!("flagged as a block page by {rule}; {advice}"))
+            .with_source(Self { status, headers, rule, advice })
+            .with_response(response);
+        error.attach(outcome);
+        error
     }
 
     /// The response's status, which may be 200.
@@ -75,19 +96,6 @@ impl Blocked {
     pub fn advice(&self) -> Advice {
         self.advice
     }
-
-    pub(super) fn into_error(self, max_retries: u32) -> Error {
-        let signal = Signal {
-            status: Some(self.status),
-            retry_after: hint::retry_after(&self.headers, SystemTime::now()),
-            // A login wall stands at any speed.
-            pushback: self.advice != Advice::LogIn,
-            own_limit: Some(max_retries),
-            ..Signal::new(Cause::Blocked, ErrorClass::MaybeProcessed)
-        };
-        let message = format!("flagged as a block page by {}; {}", self.rule, self.advice);
-        Error::new(signal).with_message(message).with_source(self)
-    }
 }
 
 impl Error {
@@ -98,7 +106,7 @@ impl Error {
 
     /// The flagged response that this error stands in for.
     pub fn blocked(&self) -> Option<&Blocked> {
-        classify::chain(self).find_map(|link| link.downcast_ref())
+        chain(self).find_map(|link| link.downcast_ref())
     }
 }
 

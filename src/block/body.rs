@@ -1,6 +1,6 @@
 //! The body of a response that was not flagged.
 
-use crate::Error;
+use crate::error::Error;
 use bytes::{Buf, Bytes};
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};

@@ -1,7 +1,7 @@
 //! Rules written `REGEX` or `REGEX:STATUS`.
 
 use super::Rule;
-use crate::SettingError;
+use crate::util::SettingError;
 use http::StatusCode;
 use regex::Regex;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use super::body_rule::BodyRule;
 use super::content::Content;
 use super::{Rule, built_in};
-use crate::classify::StatusSet;
+use crate::attempt::StatusSet;
 use http::response::Parts;
 use http::{HeaderName, StatusCode};
 use regex::bytes::Regex;

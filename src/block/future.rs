@@ -1,12 +1,13 @@
 //! Waits for a response, reads as much of it as the rules need, and judges it.
 
 use super::content::{Content, is_encoded};
-use super::layer::Settings;
 use super::scan::Scan;
+use super::settings::Settings;
 use super::{Blocked, Lane, ResponseBody, Rule};
-use crate::classify::{self, Cause, ErrorClass};
-use crate::signal::Signal;
-use crate::{Error, hint};
+use crate::attempt::{Buffered, ErrorClass, ErrorKind, is_failure};
+use crate::classify::cut_short;
+use crate::error::Error;
+use crate::hint;
 use http::{Response, StatusCode, Uri, response::Parts};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -24,7 +25,7 @@ const FLAGGED_READ_TIME: Duration = Duration::from_millis(100);
 /// How long to read a failure that names a wait. An attempt timeout would hide that wait.
 const HINTED_READ_TIME: Duration = Duration::from_secs(1);
 
-type Outcome<B> = Result<Response<ResponseBody<B>>, Error>;
+type Judged<B> = Result<Response<ResponseBody<B>>, Error>;
 
 pin_project! {
     /// The future of a [`Block`](super::Block) service.
@@ -52,7 +53,7 @@ struct Reading<B> {
     /// Set if the head alone flags the response.
     cutoff: Option<Pin<Box<Sleep>>>,
     /// Set for any other failure that names a wait.
-    patience: Option<Pin<Box<Sleep>>>,
+    wait_limit: Option<Pin<Box<Sleep>>>,
 }
 
 impl<F, B> ResponseFuture<F, B> {
@@ -71,7 +72,7 @@ where
     B: Body<Error: Into<BoxError>>,
     E: Into<BoxError>,
 {
-    type Output = Outcome<B>;
+    type Output = Judged<B>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
@@ -91,10 +92,10 @@ where
             if !is_flagged && !is_readable {
                 return Poll::Ready(Err(unreadable()));
             }
-            let is_hinted = classify::is_failure(head.status)
+            let is_hinted = is_failure(head.status)
                 && hint::retry_after(&head.headers, SystemTime::now()).is_some();
             *this.reading = Some(Box::new(Reading {
-                patience: (is_hinted && !is_flagged).then(|| Box::pin(sleep(HINTED_READ_TIME))),
+                wait_limit: (is_hinted && !is_flagged).then(|| Box::pin(sleep(HINTED_READ_TIME))),
                 head,
                 scan: Scan::new(body, *scan_limit),
                 content: content.filter(|_| is_readable),
@@ -102,10 +103,15 @@ where
             }));
         }
         ready!(this.reading.as_mut().expect("polled after completion").poll(cx))?;
-        let Reading { head, scan, content, .. } = *this.reading.take().expect("just polled");
+        let Reading { mut head, scan, content, .. } = *this.reading.take().expect("just polled");
         let rule = detector.check(&head, content.zip(Some(&*scan.text())));
         Poll::Ready(match rule {
-            Some(rule) => Err(this.exchange.flag(head, rule)),
+            Some(rule) => {
+                if let Some(body) = scan.into_whole() {
+                    head.extensions.insert(Buffered(body));
+                }
+                Err(this.exchange.flag(head, rule))
+            }
             None => this.exchange.pass(head, scan.into_body()),
         })
     }
@@ -115,11 +121,11 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         match (self.scan.poll_fill(cx), &mut self.cutoff) {
             (Poll::Ready(filled), None) => {
-                Poll::Ready(filled.map_err(|error| error.in_place_of(&self.head)))
+                Poll::Ready(filled.map_err(|error| cut_short(error, &self.head)))
             }
             // A failure cannot be taken for content, so it may pass with its body still arriving.
             (Poll::Pending, None) => {
-                self.patience.as_mut().map_or(Poll::Pending, |it| it.as_mut().poll(cx).map(Ok))
+                self.wait_limit.as_mut().map_or(Poll::Pending, |it| it.as_mut().poll(cx).map(Ok))
             }
             // A flagged response stays flagged, whatever becomes of its body.
             (Poll::Ready(_), Some(_)) => Poll::Ready(Ok(())),
@@ -136,7 +142,7 @@ impl Exchange {
             .filter(|content| self.settings.detector.wants_body(head.status, *content))
     }
 
-    fn pass<B>(&self, head: Parts, body: ResponseBody<B>) -> Outcome<B> {
+    fn pass<B>(&self, head: Parts, body: ResponseBody<B>) -> Judged<B> {
         // A redirect is no success: many lead to the block page.
         if let Some(counters) = &self.settings.counters
             && (head.status.is_success() || head.status == StatusCode::NOT_MODIFIED)
@@ -148,7 +154,7 @@ impl Exchange {
 
     fn flag(&self, head: Parts, rule: Rule) -> Error {
         let status = head.status;
-        let error = Blocked::new(status, head.headers, rule).into_error(self.settings.max_retries);
+        let error = Blocked::error(Response::from_parts(head, ()), rule, self.settings.max_retries);
         if let Some(counters) = &self.settings.counters {
             counters.record_flagged(&self.uri, &self.lane, status, error.retry_after());
         }
@@ -157,7 +163,7 @@ impl Exchange {
 }
 
 fn unreadable() -> Error {
-    Error::new(Signal::new(Cause::InvalidResponse, ErrorClass::Permanent)).with_message(
+    Error::new(ErrorKind::InvalidResponse, ErrorClass::Permanent).with_message(
         "the body has a Content-Encoding that was not decoded, so it cannot be checked for a \
          block page; decompression belongs beneath the block layer",
     )

@@ -1,10 +1,10 @@
 //! The layer, and its settings as builder methods.
 
 use super::body_rule::BodyRule;
-use super::detector::Detector;
+use super::settings::Settings;
 use super::{Block, Counters, Lane};
-use crate::SettingError;
-use crate::classify::StatusSet;
+use crate::attempt::StatusSet;
+use crate::util::SettingError;
 use http::{HeaderName, StatusCode};
 use regex::bytes::RegexBuilder;
 use std::sync::Arc;
@@ -15,27 +15,6 @@ use tower::Layer;
 #[must_use]
 pub struct BlockLayer {
     settings: Arc<Settings>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub(super) detector: Detector,
-    pub(super) scan_limit: usize,
-    pub(super) max_retries: u32,
-    pub(super) counters: Option<Counters>,
-    pub(super) lane: Lane,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            detector: Detector::default(),
-            scan_limit: 1024 * 1024,
-            max_retries: 4,
-            counters: None,
-            lane: Lane::default(),
-        }
-    }
 }
 
 impl BlockLayer {
@@ -88,7 +67,8 @@ impl BlockLayer {
     }
 
     /// How often a retry layer above may repeat a flagged request; 4 by default, 0 for never.
-    /// These retries do not count against that layer's own limit.
+    /// These retries do not count against that layer's own limit, but a
+    /// [`RetryOverride`](crate::retry::RetryOverride) caps them.
     pub fn max_retries(self, retries: u32) -> Self {
         self.with(|settings| settings.max_retries = retries)
     }

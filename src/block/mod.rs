@@ -45,6 +45,7 @@ mod lane;
 mod layer;
 mod scan;
 mod service;
+mod settings;
 
 pub use blocked::{Advice, Blocked, Rule};
 pub use body::ResponseBody;

@@ -1,8 +1,8 @@
 //! Reads the start of a body, so that rules see it in one piece and run once.
 
 use super::ResponseBody;
-use crate::Error;
-use bytes::{BufMut, BytesMut};
+use crate::error::Error;
+use bytes::{BufMut, Bytes, BytesMut};
 use http::HeaderMap;
 use http_body::Body;
 use std::borrow::Cow;
@@ -47,6 +47,11 @@ impl<B: Body<Error: Into<BoxError>>> Scan<B> {
 
     pub(super) fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.start[..self.start.len().min(self.limit)])
+    }
+
+    /// The body, if all of it was read.
+    pub(super) fn into_whole(self) -> Option<Bytes> {
+        self.rest.is_none_or(|rest| rest.is_end_stream()).then(|| self.start.freeze())
     }
 
     pub(super) fn into_body(self) -> ResponseBody<B> {

@@ -1,11 +1,10 @@
 //! The service that `BlockLayer` makes.
 
 use super::future::Exchange;
-use super::layer::Settings;
+use super::settings::Settings;
 use super::{Lane, ResponseBody, ResponseFuture};
-use crate::Error;
-use crate::classify::{Cause, ErrorClass};
-use crate::signal::Signal;
+use crate::attempt::{ErrorClass, ErrorKind};
+use crate::error::Error;
 use http::{Method, Request, Response};
 use http_body::Body;
 use std::sync::Arc;
@@ -21,7 +20,7 @@ pub struct Block<S> {
 }
 
 impl<S> Block<S> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Block<S>
@@ -53,9 +52,10 @@ where
 }
 
 fn suspended(lane: &Lane, left: Duration) -> Error {
-    let signal = Signal::new(Cause::Throttled, ErrorClass::NeverSent);
-    Error::new(Signal { retry_after: Some(left), ..signal }).with_message(format!(
-        "the lane {:?} is suspended for {left:.0?} after too many block pages",
-        lane.name()
-    ))
+    Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
+        .with_retry_after(Some(left))
+        .with_message(format!(
+            "the lane {:?} is suspended for {left:.0?} after too many block pages",
+            lane.name()
+        ))
 }

@@ -1,9 +1,12 @@
 //! Small jobs that every body in this crate has.
 
-use crate::Error;
+use crate::error::Error;
 use bytes::{Buf, Bytes};
 use http_body::{Frame, SizeHint};
 use std::io;
+use tower::BoxError;
+
+pub(super) type FrameResult = Option<Result<Frame<Bytes>, BoxError>>;
 
 /// Free for a frame that already holds `Bytes`.
 pub(crate) fn into_bytes(frame: Frame<impl Buf>) -> Frame<Bytes> {

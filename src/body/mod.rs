@@ -19,10 +19,12 @@
 
 mod frames;
 mod mode;
-mod owed;
+mod remaining;
 mod remake;
 mod replay;
-mod tape;
+mod replay_buffer;
+mod shared_stream;
+mod stall;
 
 pub use mode::{BodyMode, CloneBodies, ReplayBodies};
 pub use remake::RemakeBody;
@@ -31,4 +33,6 @@ pub use replay::ReplayBody;
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
 #[cfg(feature = "reqwest")]
 pub(crate) use mode::sealed::Resend;
-pub(crate) use owed::{Owed, method_gets_body, status_has_body};
+pub(crate) use remaining::{RemainingBytes, method_gets_body, status_has_body};
+pub(crate) use shared_stream::{has_content, shares_stream};
+pub(crate) use stall::Stall;

@@ -1,7 +1,7 @@
 //! The two ways in which a retry gets its body.
 
 use super::ReplayBody;
-use crate::retry::Stop;
+use crate::attempt::Stop;
 use http::Extensions;
 use http_body::Body;
 

@@ -1,7 +1,7 @@
 //! A way to make a request's body again, in place of recording it.
 
+use super::frames::FrameResult;
 use super::into_bytes;
-use super::tape::FrameResult;
 use bytes::Bytes;
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;

@@ -1,9 +1,10 @@
 //! One attempt's view of a recorded request body.
 
 use super::RemakeBody;
-use super::tape::{FrameResult, Tape};
-use crate::lock::lock;
-use crate::retry::Stop;
+use super::frames::FrameResult;
+use super::replay_buffer::ReplayBuffer;
+use crate::attempt::Stop;
+use crate::util::lock;
 use bytes::Bytes;
 use http_body::{Body, SizeHint};
 use std::fmt;
@@ -28,7 +29,7 @@ pub struct ReplayBody<B> {
 }
 
 struct Shared<B> {
-    tape: Tape<B>,
+    buffer: ReplayBuffer<B>,
     /// The only attempt that may read.
     attempt: u64,
     /// Set while that attempt waits for the source.
@@ -42,8 +43,11 @@ impl<B: Body> ReplayBody<B> {
             Self::default()
         } else {
             let size = body.size_hint();
-            let shared =
-                Shared { tape: Tape::new(body, limit, remake.cloned()), attempt: 0, reader: None };
+            let shared = Shared {
+                buffer: ReplayBuffer::new(body, limit, remake.cloned()),
+                attempt: 0,
+                reader: None,
+            };
             Self { shared: Some(Arc::new(Mutex::new(shared))), attempt: 0, position: 0, size }
         };
         let spare = first.reader(0);
@@ -56,7 +60,7 @@ impl<B> ReplayBody<B> {
         let Some(mut shared) = self.lock() else {
             return Ok(Self::default());
         };
-        shared.tape.rewind()?;
+        shared.buffer.rewind()?;
         shared.attempt += 1;
         let (attempt, abandoned) = (shared.attempt, shared.reader.take());
         drop(shared);
@@ -94,9 +98,9 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
             return Poll::Ready(Some(Err("this attempt was abandoned for a retry".into())));
         }
         if self.shared.as_ref().is_some_and(|shared| Arc::strong_count(shared) == 1) {
-            shared.tape.stop_recording(self.position);
+            shared.buffer.stop_recording(self.position);
         }
-        let polled = shared.tape.poll_frame(self.position, cx);
+        let polled = shared.buffer.poll_frame(self.position, cx);
         shared.reader = polled.is_pending().then(|| cx.waker().clone());
         drop(shared);
         if let Poll::Ready(Some(Ok(frame))) = &polled {
@@ -107,7 +111,7 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
 
     fn is_end_stream(&self) -> bool {
         self.lock().is_none_or(|shared| {
-            shared.attempt == self.attempt && shared.tape.is_end(self.position)
+            shared.attempt == self.attempt && shared.buffer.is_end(self.position)
         })
     }
 

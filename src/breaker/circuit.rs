@@ -1,15 +1,15 @@
 //! The states of one origin's circuit. Nothing here reads a clock.
 
-use crate::clock;
-use crate::table::Worth;
 use crate::telemetry::OpenCircuit;
+use crate::util::clock;
+use crate::util::table::EvictionPriority;
 use std::time::Duration;
 use tokio::time::Instant;
 
 /// Failures further apart than this are not one outage.
 const STREAK_MEMORY: Duration = Duration::from_secs(300);
 /// A probe that is still out after this long is given up, in case it has no timeout.
-const PROBE_PATIENCE: Duration = Duration::from_secs(60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Whether a circuit lets requests through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +59,7 @@ impl Circuit {
             Self::Failing { .. } => Ok(None),
             Self::Open { until, .. } if now < *until => Err(*until - now),
             // The longer the probe has been out, the longer it is likely to take.
-            Self::Open { probe: Some(sent), .. } if now - *sent < PROBE_PATIENCE => {
+            Self::Open { probe: Some(sent), .. } if now - *sent < PROBE_TIMEOUT => {
                 Err((now - *sent).max(settings.first_interval))
             }
             Self::Open { probe, .. } => Ok(Some(*probe.insert(now))),
@@ -107,7 +107,11 @@ impl Circuit {
     }
 
     /// No circuit is pinned: forgetting one costs a few requests and breaks no promise.
-    pub(super) fn worth(&self, now: Instant) -> Worth {
-        if self.state(now) == CircuitState::Open { Worth::Knowledge } else { Worth::Nothing }
+    pub(super) fn eviction_priority(&self, now: Instant) -> EvictionPriority {
+        if self.state(now) == CircuitState::Open {
+            EvictionPriority::Learned
+        } else {
+            EvictionPriority::Idle
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! The circuits that all clones of a breaker share.
 
 use super::circuit::{Circuit, CircuitState, Probe, Settings};
-use crate::lock::lock;
-use crate::origin::write_origin;
-use crate::table::Table;
+use crate::attempt::Health;
 use crate::telemetry;
+use crate::util::lock;
+use crate::util::origin::write_origin;
+use crate::util::table::Table;
 use http::Uri;
 use http::uri::{Authority, Scheme};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,22 +15,12 @@ use tokio::time::Instant;
 
 const MAX_CIRCUITS: usize = 50_000;
 
-/// What a result says about the origin.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Health {
-    Up,
-    Down,
-    /// A server error, which may belong to this URL alone.
-    Failing,
-    Unknown,
-}
-
 #[derive(Debug)]
 pub(super) struct Circuits {
     pub(super) settings: Settings,
     table: Mutex<Table<Circuit>>,
     /// Whether the table has entries. While it has none, a request takes no lock.
-    has_trouble: AtomicBool,
+    has_failures: AtomicBool,
 }
 
 /// A request that was let through. Dropping it unsettled frees the probe's place.
@@ -46,7 +37,7 @@ impl Circuits {
         Arc::new(Self {
             settings,
             table: Mutex::new(Table::new()),
-            has_trouble: AtomicBool::new(false),
+            has_failures: AtomicBool::new(false),
         })
     }
 
@@ -54,7 +45,7 @@ impl Circuits {
     #[inline]
     pub(super) fn admit(self: &Arc<Self>, uri: &Uri, is_resent: bool) -> Result<Pass, Duration> {
         let mut probe = None;
-        if self.has_trouble.load(Relaxed)
+        if self.has_failures.load(Relaxed)
             && let Some(circuit) = self.seek(uri.scheme(), uri.authority()).get()
         {
             probe = circuit.admit(&self.settings, Instant::now())?;
@@ -97,7 +88,7 @@ impl Pass {
             Health::Failing => Health::Down,
             other => other,
         };
-        if health == Health::Down || self.circuits.has_trouble.load(Relaxed) {
+        if health == Health::Down || self.circuits.has_failures.load(Relaxed) {
             self.record(health);
         }
     }
@@ -110,8 +101,9 @@ impl Pass {
             (Health::Down, known) => {
                 let now = Instant::now();
                 let circuit = match known {
-                    None => table
-                        .insert(Circuit::new(now), MAX_CIRCUITS, now, |circuit| circuit.worth(now)),
+                    None => table.insert(Circuit::new(now), MAX_CIRCUITS, now, |circuit| {
+                        circuit.eviction_priority(now)
+                    }),
                     known => known,
                 };
                 change = circuit
@@ -125,7 +117,7 @@ impl Pass {
             (_, Some(circuit)) => circuit.abandon(probe),
             (_, None) => {}
         }
-        circuits.has_trouble.store(!table.entries.is_empty(), Relaxed);
+        circuits.has_failures.store(!table.entries.is_empty(), Relaxed);
         drop(table);
         if let Some(open_for) = change {
             telemetry::circuit_changed(self.authority.as_ref().map(Authority::host), open_for);

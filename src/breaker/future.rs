@@ -1,10 +1,10 @@
 //! The future that reports a request's result to its circuit.
 
-use super::circuits::{Health, Pass};
-use crate::Error;
-use crate::classify::{Cause, ErrorClass};
-use crate::signal::Signal;
-use http::{Response, StatusCode};
+use super::circuits::Pass;
+use crate::attempt::{ErrorClass, ErrorKind};
+use crate::classify::health_of;
+use crate::error::Error;
+use http::Response;
 use pin_project_lite::pin_project;
 use std::fmt;
 use std::pin::Pin;
@@ -52,39 +52,18 @@ where
         match self.project().state.project() {
             Projection::Sent { response, pass } => {
                 let result = ready!(response.poll(cx)).map_err(Error::wrap);
-                pass.settle(
-                    result
-                        .as_ref()
-                        .map_or_else(error_health, |response| status_health(response.status())),
-                );
+                pass.settle(health_of((&result).into()));
                 Poll::Ready(result)
             }
             Projection::Refused { wait } => {
-                let signal = Signal {
-                    retry_after: Some(*wait),
-                    ..Signal::new(Cause::CircuitOpen, ErrorClass::NeverSent)
-                };
                 let message = format!(
                     "the origin keeps failing, so its circuit is open for another {wait:.0?}"
                 );
-                Poll::Ready(Err(Error::new(signal).with_message(message)))
+                Poll::Ready(Err(Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent)
+                    .with_retry_after(Some(*wait))
+                    .with_message(message)))
             }
         }
-    }
-}
-
-#[inline]
-fn status_health(status: StatusCode) -> Health {
-    if matches!(status.as_u16(), 500 | 502..=504) { Health::Failing } else { Health::Up }
-}
-
-fn error_health(error: &Error) -> Health {
-    match error.signal() {
-        Signal { status: Some(status), .. } => status_health(status),
-        // These come from our own layers, or are the request's own fault.
-        Signal { cause: Cause::Throttled | Cause::CircuitOpen | Cause::Blocked, .. }
-        | Signal { class: ErrorClass::Permanent, .. } => Health::Unknown,
-        _ => Health::Down,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::circuit::Settings;
 use super::circuits::Circuits;
 use super::{Breaker, CircuitState};
-use crate::SettingError;
+use crate::util::SettingError;
 use http::Uri;
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,8 +2,8 @@
 
 use super::ResponseFuture;
 use super::circuits::Circuits;
-use crate::Error;
-use crate::signal::Resent;
+use crate::attempt::Resent;
+use crate::error::Error;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -18,7 +18,7 @@ pub struct Breaker<S> {
 }
 
 impl<S> Breaker<S> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Breaker<S>

@@ -1,8 +1,8 @@
 //! What was read ahead, and then whatever came after it.
 
-use crate::Error;
-use crate::body::{Owed, ended_early, plus};
-use crate::stall::Stall;
+use crate::body::Stall;
+use crate::body::{RemainingBytes, ended_early, plus};
+use crate::error::Error;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use std::fmt;
@@ -16,26 +16,38 @@ pub struct BufferedBody<B> {
     pub(super) prefix: Bytes,
     /// The trailers, or the frame that did not fit.
     pub(super) next: Option<Frame<Bytes>>,
-    pub(super) rest: Rest<B>,
+    /// The original body. It is kept after its end, for `into_source`.
+    pub(super) source: Option<Pin<Box<B>>>,
+    pub(super) rest: Rest,
 }
 
-pub(super) enum Rest<B> {
+/// What `source` has yet to give.
+pub(super) enum Rest {
     Nothing,
-    Live(Pin<Box<B>>, Owed, Stall),
+    Live(RemainingBytes, Stall),
     /// With the error, until the caller has had it.
     Failed(Option<Error>),
 }
 
 impl<B> BufferedBody<B> {
-    pub(super) fn unread(body: B, owed: Owed) -> Self {
-        Self { rest: Rest::Live(Box::pin(body), owed, Stall::new(None)), ..Self::default() }
+    pub(super) fn unread(body: B, remaining: RemainingBytes) -> Self {
+        Self {
+            source: Some(Box::pin(body)),
+            rest: Rest::Live(remaining, Stall::new(None)),
+            ..Self::default()
+        }
+    }
+
+    /// The original body, without what was read ahead.
+    pub(crate) fn into_source(self) -> Option<Pin<Box<B>>> {
+        self.source
     }
 }
 
 /// An empty body.
 impl<B> Default for BufferedBody<B> {
     fn default() -> Self {
-        Self { prefix: Bytes::new(), next: None, rest: Rest::Nothing }
+        Self { prefix: Bytes::new(), next: None, source: None, rest: Rest::Nothing }
     }
 }
 
@@ -53,20 +65,23 @@ impl<B: Body<Error: Into<BoxError>>> Body for BufferedBody<B> {
         if let Some(frame) = self.next.take() {
             return Poll::Ready(Some(Ok(frame)));
         }
-        Poll::Ready(match &mut self.rest {
-            Rest::Nothing => None,
-            Rest::Live(body, owed, stall) => {
-                let polled = owed.poll_frame(body.as_mut(), cx);
+        let Self { rest, source, .. } = &mut *self;
+        Poll::Ready(match (rest, source) {
+            (Rest::Nothing, _) | (_, None) => None,
+            (Rest::Live(remaining, stall), Some(body)) => {
+                let polled = remaining.poll_frame(body.as_mut(), cx);
                 ready!(stall.watch(cx, polled))?.transpose()
             }
-            Rest::Failed(error) => Some(Err(error.take().unwrap_or_else(ended_early))),
+            (Rest::Failed(error), _) => Some(Err(error.take().unwrap_or_else(ended_early))),
         })
     }
 
     fn is_end_stream(&self) -> bool {
         let is_rest_over = match &self.rest {
             Rest::Nothing => true,
-            Rest::Live(body, owed, _) => body.is_end_stream() && owed.is_settled(),
+            Rest::Live(remaining, _) => {
+                self.source.as_deref().is_none_or(B::is_end_stream) && remaining.is_zero()
+            }
             Rest::Failed(_) => false,
         };
         self.prefix.is_empty() && self.next.is_none() && is_rest_over
@@ -74,7 +89,7 @@ impl<B: Body<Error: Into<BoxError>>> Body for BufferedBody<B> {
 
     fn size_hint(&self) -> SizeHint {
         let rest = match &self.rest {
-            Rest::Live(body, ..) => body.size_hint(),
+            Rest::Live(..) => self.source.as_deref().map(B::size_hint).unwrap_or_default(),
             Rest::Nothing if self.next.is_none() => SizeHint::with_exact(0),
             // Told an exact size, a proxy would stop short of the trailers or the error.
             Rest::Nothing | Rest::Failed(_) => SizeHint::new(),

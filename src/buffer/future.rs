@@ -1,11 +1,11 @@
 //! Waits for the head, and then for the body if it is one to hold.
 
 use super::BufferedBody;
-use super::layer::Settings;
 use super::reading::Reading;
-use crate::Error;
-use crate::body::{Owed, status_has_body};
-use crate::signal::Resumer;
+use super::settings::Settings;
+use crate::attempt::Resumer;
+use crate::body::{RemainingBytes, status_has_body};
+use crate::error::Error;
 use http::{Response, header::CONTENT_TYPE};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -56,8 +56,11 @@ where
                     this.settings.as_ref().filter(|_| status_has_body(response.status()));
                 let Some(settings) = settings.filter(|it| is_worth_holding(&response, it.limit))
                 else {
-                    let owed = settings.map(|_| Owed::by(response.body())).unwrap_or_default();
-                    return Poll::Ready(Ok(response.map(|body| BufferedBody::unread(body, owed))));
+                    let remaining =
+                        settings.map(|_| RemainingBytes::of(response.body())).unwrap_or_default();
+                    return Poll::Ready(Ok(
+                        response.map(|body| BufferedBody::unread(body, remaining))
+                    ));
                 };
                 this.reading.insert(Reading::new(response, settings))
             }

@@ -1,16 +1,10 @@
-//! The layer and its settings.
+//! The layer, and its settings as builder methods.
 
 use super::BufferResponse;
+use super::settings::Settings;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub(super) limit: usize,
-    pub(super) idle_timeout: Option<Duration>,
-    pub(super) error_body_wait: Duration,
-}
 
 /// Reads a response's body, up to a limit, before it returns the head. See the [module](super).
 #[derive(Clone, Debug)]

@@ -44,8 +44,11 @@ mod future;
 mod layer;
 mod reading;
 mod service;
+mod settings;
 
 pub use body::BufferedBody;
 pub use future::ResponseFuture;
 pub use layer::BufferResponseLayer;
 pub use service::BufferResponse;
+
+pub(crate) use {reading::Reading, settings::Settings};

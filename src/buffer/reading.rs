@@ -2,11 +2,13 @@
 
 use super::BufferedBody;
 use super::body::Rest;
-use super::layer::Settings;
-use crate::body::{Owed, append_within};
-use crate::signal::{Buffered, Resumer};
-use crate::stall::Stall;
-use crate::{Backoff, Error};
+use super::settings::Settings;
+use crate::attempt::{Buffered, Resumer};
+use crate::backoff::Backoff;
+use crate::body::Stall;
+use crate::body::{RemainingBytes, append_within};
+use crate::classify::cut_short;
+use crate::error::Error;
 use bytes::Bytes;
 use http::{Response, response::Parts};
 use http_body::{Body, Frame};
@@ -17,37 +19,37 @@ use tower::BoxError;
 /// Empty frames never reach the limit, so a run of this many is handed over as if they had.
 const MAX_EMPTY_FRAMES: u32 = 1024;
 
-pub(super) struct Reading<B> {
+pub(crate) struct Reading<B> {
     head: Parts,
     body: Pin<Box<B>>,
     /// One flat copy: kept frames would cost more than their length if they are tiny.
     prefix: Vec<u8>,
     limit: usize,
-    owed: Owed,
+    remaining: RemainingBytes,
     empty_frames: u32,
     stall: Stall,
     /// Set for a status that matters more than its body.
-    patience: Option<Backoff>,
+    time_limit: Option<Backoff>,
 }
 
 /// Why the reading ended.
-pub(super) enum End {
+pub(crate) enum End {
     /// With any trailers.
     Complete(Option<Frame<Bytes>>),
     /// With the frame that did not fit.
     Overflow(Frame<Bytes>),
-    OutOfPatience,
+    OutOfTime,
     Cut(Error),
 }
 
 impl<B: Body<Error: Into<BoxError>>> Reading<B> {
-    pub(super) fn new(response: Response<B>, settings: &Settings) -> Self {
+    pub(crate) fn new(response: Response<B>, settings: &Settings) -> Self {
         let (head, body) = response.into_parts();
         Self {
-            patience: (!head.status.is_success())
+            time_limit: (!head.status.is_success())
                 .then(|| Backoff::lasting(settings.error_body_wait)),
             head,
-            owed: Owed::by(&body),
+            remaining: RemainingBytes::of(&body),
             body: Box::pin(body),
             prefix: Vec::new(),
             limit: settings.limit,
@@ -56,16 +58,16 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
         }
     }
 
-    pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
+    pub(crate) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
         loop {
-            let polled = self.owed.poll_frame(self.body.as_mut(), cx);
+            let polled = self.remaining.poll_frame(self.body.as_mut(), cx);
             let frame = match self.stall.watch(cx, polled) {
                 Poll::Ready(Ok(Ok(frame))) => frame,
                 Poll::Ready(Ok(Err(error)) | Err(error)) => return Poll::Ready(End::Cut(error)),
                 Poll::Pending => {
-                    let Some(patience) = &mut self.patience else { return Poll::Pending };
-                    ready!(Pin::new(patience).poll(cx));
-                    return Poll::Ready(End::OutOfPatience);
+                    let Some(time_limit) = &mut self.time_limit else { return Poll::Pending };
+                    ready!(Pin::new(time_limit).poll(cx));
+                    return Poll::Ready(End::OutOfTime);
                 }
             };
             match frame.map(Frame::into_data) {
@@ -81,29 +83,29 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
         self.empty_frames < MAX_EMPTY_FRAMES && append_within(&mut self.prefix, data, self.limit)
     }
 
-    pub(super) fn finish(
+    pub(crate) fn finish(
         self,
         end: End,
         resumer: Option<Resumer>,
     ) -> Result<Response<BufferedBody<B>>, Error> {
-        let Self { mut head, body, prefix, owed, stall, .. } = self;
+        let Self { mut head, body, prefix, remaining, stall, .. } = self;
         let prefix = Bytes::from(prefix);
         let (next, rest) = match end {
             End::Complete(trailers) => {
                 head.extensions.insert(Buffered(prefix.clone()));
                 (trailers, Rest::Nothing)
             }
-            End::Overflow(frame) => (Some(frame), Rest::Live(body, owed, Stall::new(None))),
-            End::OutOfPatience => (None, Rest::Live(body, owed, stall)),
+            End::Overflow(frame) => (Some(frame), Rest::Live(remaining, Stall::new(None))),
+            End::OutOfTime => (None, Rest::Live(remaining, stall)),
             End::Cut(error) => {
                 let will_resume =
                     !prefix.is_empty() && resumer.is_some_and(|it| (it.accepts)(&head));
                 if head.status.is_success() && !will_resume {
-                    return Err(error.in_place_of(&head));
+                    return Err(cut_short(error, &head));
                 }
                 (None, Rest::Failed(Some(error)))
             }
         };
-        Ok(Response::from_parts(head, BufferedBody { prefix, next, rest }))
+        Ok(Response::from_parts(head, BufferedBody { prefix, next, source: Some(body), rest }))
     }
 }

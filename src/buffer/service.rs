@@ -1,9 +1,9 @@
 //! The service that `BufferResponseLayer` makes.
 
-use super::layer::Settings;
+use super::settings::Settings;
 use super::{BufferedBody, ResponseFuture};
-use crate::Error;
 use crate::body::method_gets_body;
+use crate::error::Error;
 use http::{Request, Response};
 use http_body::Body;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub struct BufferResponse<S> {
 }
 
 impl<S> BufferResponse<S> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for BufferResponse<S>

@@ -1,7 +1,25 @@
-//! Tells the failures that another attempt may cure from those that it cannot.
+//! Reads each attempt once, for all layers.
 //!
-//! The defaults are described in [`retry`](crate::retry). The types here are for adding rules of
-//! your own:
+//! An attempt's [`Outcome`] says whether to retry, what the breaker and the throttle learn, and
+//! how long the server wants its client to wait. A classifier changes the built-in reading:
+//!
+//! ```
+//! use tower_http_retry::StandardLayer;
+//! use tower_http_retry::classify::{AttemptResult, Load, Outcome, Verdict};
+//!
+//! // This API reports its rate limit with a 400.
+//! let layer = StandardLayer::new().classify(|result: AttemptResult<'_>, default: Outcome| {
+//!     match result.response() {
+//!         Some(response) if response.headers().contains_key("x-throttled") => {
+//!             default.with_verdict(Verdict::retry_unprocessed()).with_load(Load::Rejected)
+//!         }
+//!         _ => default,
+//!     }
+//! });
+//! ```
+//!
+//! In a stack of your own, put a [`ClassifyLayer`] inside the layers that are to follow it. Where
+//! a verdict is all that you have to say, a rule is shorter:
 //!
 //! ```
 //! use tower_http_retry::{RetryLayer, classify::Verdict};
@@ -12,21 +30,19 @@
 //! });
 //! ```
 
-mod as_error;
-mod cause;
-mod method;
-mod status;
-mod transport;
-mod verdict;
+mod built_in;
+mod classifier;
+mod future;
+mod layer;
+mod rules;
+mod service;
 
-pub use as_error::AsError;
-pub use cause::ErrorClass;
-pub use verdict::{ResponseView, Verdict};
+pub use crate::attempt::{AttemptResult, ErrorClass, Health, Load, Outcome, ResponseView, Verdict};
+pub use crate::error::AsError;
+pub use classifier::Classify;
+pub use future::ResponseFuture;
+pub use layer::ClassifyLayer;
+pub use service::Classified;
 
-pub(crate) use cause::Cause;
-pub(crate) use method::{
-    IDEMPOTENCY_KEY, IDEMPOTENT_METHODS, has_idempotency_key, is_idempotency_key,
-    new_idempotency_key,
-};
-pub(crate) use status::{StatusSet, is_failure, is_rate_limit, server_verdict};
-pub(crate) use transport::{chain, diagnose};
+pub(crate) use built_in::{cut_short, health_of};
+pub(crate) use rules::Rules;

@@ -1,61 +1,39 @@
 //! The `RateLimit` field of the IETF drafts.
+//!
+//! It is a structured field, but those forbid capitals and most spaces, and servers write both.
 
-use super::amount;
+use super::amount::{self, Unit};
 use super::moment::ServerClock;
-use super::quota::Quota;
+use super::{Quota, values::values};
 use http::HeaderMap;
-use sfv::{BareItem, Dictionary, Item, List, ListEntry, Parser};
 
 pub(super) fn quotas(headers: &HeaderMap, clock: ServerClock) -> Vec<Quota> {
-    let mut found = Vec::new();
-    for line in headers.get_all("ratelimit").iter().filter_map(|value| value.to_str().ok()) {
-        // Structured fields forbid capitals in keys and most spaces; hand-written ones have both.
-        let line = line.split_ascii_whitespace().collect::<String>().to_ascii_lowercase();
-        match Parser::new(&line).parse::<List>() {
-            Ok(policies) => {
-                found.extend(policies.iter().filter_map(|entry| policy(item(entry)?, clock)))
-            }
-            Err(_) => found.extend(dictionary(&line, clock)),
-        }
-    }
-    found
-}
-
-/// Draft 8 onward: `"burst";r=0;t=8`.
-fn policy(policy: &Item, clock: ServerClock) -> Option<Quota> {
-    Some(Quota {
-        name: text(&policy.bare_item).unwrap_or_default(),
-        remaining: amount::count(&text(policy.params.get("r")?)?)?,
-        limit: None,
-        reset: policy.params.get("t").and_then(|reset| clock.reset(&text(reset)?)),
-    })
-}
-
-/// Draft 7: `limit=100, remaining=0, reset=7`.
-fn dictionary(line: &str, clock: ServerClock) -> Option<Quota> {
-    let members: Dictionary = Parser::new(line).parse().ok()?;
-    let member = |key: &str| text(&item(members.get(key)?)?.bare_item);
-    Some(Quota {
+    let members: Vec<String> = values(headers, "ratelimit").collect();
+    // Draft 8 onward: `"burst";r=0;t=8`. Draft 12 calls the two `a` and `w`.
+    let policies = members.iter().filter_map(|policy| {
+        let (name, parameters) = policy.split_once(';')?;
+        let parameter = |keys: [&str; 2]| value(parameters.split(';'), &keys);
+        Some(Quota {
+            name: name.trim().trim_matches('"').to_owned(),
+            remaining: amount::count(parameter(["r", "a"])?)?,
+            limit: None,
+            reset: parameter(["t", "w"]).and_then(|reset| clock.reset(reset, Unit::Seconds)),
+        })
+    });
+    // Draft 7: `limit=100, remaining=0, reset=7`.
+    let member = |key: &str| value(members.iter().map(String::as_str), &[key]);
+    let dictionary = member("remaining").and_then(amount::count).map(|remaining| Quota {
         name: String::new(),
-        remaining: amount::count(&member("remaining")?)?,
-        limit: member("limit").and_then(|limit| amount::count(&limit)),
-        reset: member("reset").and_then(|reset| clock.reset(&reset)),
-    })
+        remaining,
+        limit: member("limit").and_then(amount::count),
+        reset: member("reset").and_then(|reset| clock.reset(reset, Unit::Seconds)),
+    });
+    policies.chain(dictionary).collect()
 }
 
-fn item(entry: &ListEntry) -> Option<&Item> {
-    match entry {
-        ListEntry::Item(item) => Some(item),
-        ListEntry::InnerList(_) => None,
-    }
-}
-
-fn text(item: &BareItem) -> Option<String> {
-    match item {
-        BareItem::Integer(number) => Some(number.to_string()),
-        BareItem::Decimal(number) => Some(number.to_string()),
-        BareItem::String(text) => Some(text.as_str().to_owned()),
-        BareItem::Token(text) => Some(text.as_str().to_owned()),
-        _ => None,
-    }
+/// The value of the first `key=value` with one of these keys.
+fn value<'a>(pairs: impl Iterator<Item = &'a str>, keys: &[&str]) -> Option<&'a str> {
+    let mut pairs = pairs.filter_map(|pair| pair.split_once('='));
+    let (_, value) = pairs.find(|(key, _)| keys.contains(&key.trim()))?;
+    Some(value.split(';').next()?.trim().trim_matches('"'))
 }

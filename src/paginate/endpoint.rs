@@ -5,7 +5,7 @@ use super::origins::{self, Origins};
 use super::query::{self, Pair};
 use super::step::Position;
 use super::{Error, ErrorKind};
-use crate::SettingError;
+use crate::util::SettingError;
 use http::header::{ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, USER_AGENT};
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Request};
 use std::fmt;

@@ -1,7 +1,8 @@
 //! Why a list or a document could not be had.
 
 use super::Checkpoint;
-use crate::{History, SettingError};
+use crate::attempt::History;
+use crate::util::SettingError;
 use http::StatusCode;
 use std::error::Error as StdError;
 use std::fmt;
@@ -77,7 +78,7 @@ impl Error {
     }
 
     /// What the service or the body reported, for the kind [`Transport`](ErrorKind::Transport).
-    pub fn transport(&self) -> Option<&crate::Error> {
+    pub fn transport(&self) -> Option<&crate::error::Error> {
         self.0.source.as_ref()?.downcast_ref()
     }
 

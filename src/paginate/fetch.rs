@@ -15,10 +15,10 @@ const MAX_REDIRECTS: usize = 10;
 /// A bad status is reported without its excerpt rather than wait longer than this for it.
 const EXCERPT_WAIT: Duration = Duration::from_secs(1);
 
-type AnyBody = UnsyncBoxBody<Bytes, crate::Error>;
+type AnyBody = UnsyncBoxBody<Bytes, crate::error::Error>;
 
 /// The service with its type erased, so that a stream is named by its item type alone.
-pub(super) struct Client(BoxService<Request<()>, Response<AnyBody>, crate::Error>);
+pub(super) struct Client(BoxService<Request<()>, Response<AnyBody>, crate::error::Error>);
 
 impl Client {
     pub(super) fn new<S, B, R>(service: S) -> Self
@@ -30,13 +30,13 @@ impl Client {
     {
         let erase = |body: R| {
             body.map_frame(|frame| frame.map_data(|mut data| data.copy_to_bytes(data.remaining())))
-                .map_err(crate::Error::of_body)
+                .map_err(crate::error::Error::of_body)
                 .boxed_unsync()
         };
         let service = service
             .map_request(|request: Request<()>| request.map(|()| B::default()))
             .map_response(move |response: Response<R>| response.map(erase))
-            .map_err(crate::Error::wrap);
+            .map_err(crate::error::Error::wrap);
         Self(BoxService::new(service))
     }
 
@@ -63,7 +63,10 @@ impl Client {
         Err(Error::new(ErrorKind::Repeat, format!("more than {MAX_REDIRECTS} redirects in a row")))
     }
 
-    async fn send(&mut self, request: Request<()>) -> Result<Response<AnyBody>, crate::Error> {
+    async fn send(
+        &mut self,
+        request: Request<()>,
+    ) -> Result<Response<AnyBody>, crate::error::Error> {
         std::future::poll_fn(|cx| self.0.poll_ready(cx)).await?;
         self.0.call(request).await
     }

@@ -3,7 +3,7 @@
 use super::document::Document;
 use super::pointer::Pointer;
 use super::{Endpoint, Error, ErrorKind, PageView, Step, next_link, query};
-use crate::SettingError;
+use crate::util::SettingError;
 use std::fmt;
 use std::sync::Arc;
 use tower::BoxError;

@@ -1,7 +1,7 @@
 //! Where a server's links may lead, and where credentials may go.
 
 use super::{Error, ErrorKind};
-use crate::SettingError;
+use crate::util::SettingError;
 use url::{Origin, Position, Url};
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use super::pointer::Pointer;
 use super::reader::Reader;
 use super::total::Total;
 use super::{Checkpoint, Endpoint, Items, Next, Pages};
-use crate::SettingError;
+use crate::util::SettingError;
 use http::{Extensions, HeaderName, Request, Response, Uri};
 use http_body::Body;
 use serde::de::DeserializeOwned;

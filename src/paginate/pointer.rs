@@ -1,6 +1,6 @@
 //! JSON pointers into text. `serde_json::Value` would round numbers and hide repeated keys.
 
-use crate::SettingError;
+use crate::util::SettingError;
 use serde::de::{self, Deserialize, Deserializer as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Deserializer, value::RawValue};
 use std::fmt;

@@ -1,7 +1,7 @@
 //! A request body that is cloned if it is in memory, and recorded if it streams.
 
+use crate::attempt::Stop;
 use crate::body::{BodyMode, ReplayBodies, ReplayBody, Resend};
-use crate::retry::Stop;
 use bytes::Bytes;
 use http::Extensions;
 use http_body::{Body, Frame, SizeHint};

@@ -1,21 +1,14 @@
 //! A reqwest client that we build, so that we know when it follows a redirect.
 
+use super::Stack;
 use super::stack::into_http;
 use super::transport::{Answer, Route};
-use super::{Stack, failure};
-use crate::Error;
-use crate::signal::Redirected;
+use crate::error::Error;
 use http::{Request, Response};
 use reqwest::{Body, ClientBuilder, RequestBuilder, redirect};
-use std::cell::Cell;
 use std::fmt;
 use std::task::{Context, Poll};
 use tower::Service;
-
-tokio::task_local! {
-    /// Set by the redirect policy, which reqwest runs within the request's own future.
-    static WAS_REDIRECTED: Cell<bool>;
-}
 
 /// A [`Stack`] with a reqwest client of its own, made by [`Stack::client`]. It retries a write
 /// whose connection was refused, unless a redirect came first.
@@ -40,20 +33,24 @@ pub struct Client {
     inner: reqwest::Client,
 }
 
-impl Client {
-    pub(super) fn new(
-        stack: Stack,
+impl Stack {
+    /// Builds a client that also retries writes that were never sent, and whose attempts reqwest
+    /// does not multiply. `redirects` replaces the builder's policy, and its retries are turned off.
+    ///
+    /// # Errors
+    ///
+    /// If reqwest cannot build the client.
+    pub fn client(
+        self,
         builder: ClientBuilder,
         redirects: redirect::Policy,
-    ) -> reqwest::Result<Self> {
-        let watched = redirect::Policy::custom(move |attempt| {
-            // Outside our scope, nobody is asking.
-            let _ = WAS_REDIRECTED.try_with(|flag| flag.set(true));
-            redirects.redirect(attempt)
-        });
-        Ok(Self { stack, inner: builder.redirect(watched).retry(reqwest::retry::never()).build()? })
+    ) -> reqwest::Result<Client> {
+        let builder = builder.redirect(super::redirects::watched(redirects));
+        Ok(Client { stack: self, inner: builder.retry(reqwest::retry::never()).build()? })
     }
+}
 
+impl Client {
     /// As [`Stack::extension`].
     pub fn extension<T: Clone + Send + Sync + 'static>(self, extension: T) -> Self {
         Self { stack: self.stack.extension(extension), ..self }
@@ -89,24 +86,6 @@ impl Service<Request<Body>> for Client {
     fn call(&mut self, request: Request<Body>) -> Answer {
         self.answer(request)
     }
-}
-
-/// One attempt on a client that `Client::new` built.
-pub(super) async fn execute(
-    client: &reqwest::Client,
-    request: reqwest::Request,
-) -> Result<reqwest::Response, Error> {
-    let attempt = async {
-        let result = client.execute(request).await;
-        if !WAS_REDIRECTED.with(Cell::get) {
-            return result.map_err(failure::of_first_hop);
-        }
-        let mut response = result.map_err(failure::of_any_hop)?;
-        // The URL alone would not show a redirect that led back to it.
-        response.extensions_mut().insert(Redirected);
-        Ok(response)
-    };
-    WAS_REDIRECTED.scope(Cell::new(false), attempt).await
 }
 
 /// reqwest's own output would show the default headers.

@@ -3,32 +3,19 @@
 //! The rest of the chain is only lent to us, while the layers are built once and keep their state.
 //! So the transport relays each attempt back to `handle`, which runs it.
 
+use super::relay::{Attempt, Relay};
 use super::stack::into_http;
-use super::transport::{Route, unsendable};
+use super::transport::Route;
 use super::{Stack, failure};
-use crate::Error;
-use crate::classify::ErrorClass;
+use crate::attempt::ErrorClass;
+use crate::error::Error;
 use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error as ChainError, Middleware, Next};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
-use tokio::sync::{mpsc, oneshot};
-
-type Attempt = (Request, oneshot::Sender<Result<Response, Error>>);
-
-#[derive(Clone)]
-pub(super) struct Relay(mpsc::UnboundedSender<Attempt>);
-
-impl Relay {
-    pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
-        let ended = || unsendable("a middleware cannot send once its response has been returned");
-        let (reply, response) = oneshot::channel();
-        self.0.send((request, reply)).map_err(|_| ended())?;
-        response.await.map_err(|_| ended())?
-    }
-}
+use tokio::sync::mpsc;
 
 /// The layers see the request's `Extensions`, so `with_extension` can pass a
 /// [`RetryOverride`](crate::retry::RetryOverride). A failure is `Error::Middleware`, holding our
@@ -97,11 +84,11 @@ fn take_over(error: ChainError) -> Error {
         Err(Ok(error)) => failure::of_any_hop(error),
         Err(Err(other)) => {
             // What a middleware failed to send may have come after the request itself.
-            let mut signal = Error::signal_of(&*other);
-            if signal.class == ErrorClass::NeverSent {
-                signal.class = ErrorClass::MaybeProcessed;
+            let mut ours = Error::like(&*other);
+            if ours.class() == ErrorClass::NeverSent {
+                ours = ours.with_class(ErrorClass::MaybeProcessed);
             }
-            Error::new(signal).with_source(other)
+            ours.with_source(other)
         }
     }
 }

@@ -33,6 +33,9 @@ mod client;
 mod failure;
 #[cfg(feature = "reqwest-middleware")]
 mod middleware;
+mod redirects;
+#[cfg(feature = "reqwest-middleware")]
+mod relay;
 mod stack;
 mod transport;
 

@@ -1,12 +1,12 @@
 //! Layers with their types erased, ready for reqwest's requests.
 
 use super::transport::{Answer, Route};
-use super::{Client, RequestBody, Transport, failure};
-use crate::Error;
+use super::{RequestBody, Transport, failure};
+use crate::error::Error;
 use http::{Extensions, Request, Response};
 use http_body::Body;
 use http_body_util::BodyExt;
-use reqwest::{ClientBuilder, RequestBuilder, redirect};
+use reqwest::RequestBuilder;
 use std::fmt;
 use std::sync::Arc;
 use tower::{BoxError, Layer, Service, ServiceExt};
@@ -83,20 +83,6 @@ impl Stack {
     pub async fn send(&self, request: RequestBuilder) -> Result<reqwest::Response, Error> {
         let (client, request) = request.build_split();
         Ok(self.call(into_http(request)?, Route::Foreign(client)).await?.into())
-    }
-
-    /// Builds a client that also retries writes that were never sent, and whose attempts reqwest
-    /// does not multiply. `redirects` replaces the builder's policy, and its retries are turned off.
-    ///
-    /// # Errors
-    ///
-    /// If reqwest cannot build the client.
-    pub fn client(
-        self,
-        builder: ClientBuilder,
-        redirects: redirect::Policy,
-    ) -> reqwest::Result<Client> {
-        Client::new(self, builder, redirects)
     }
 
     pub(super) fn call(&self, request: Request<reqwest::Body>, route: Route) -> Answer {

@@ -1,9 +1,8 @@
 //! The bottom of a stack, where a request goes back to reqwest.
 
-use super::{RequestBody, client, failure};
-use crate::Error;
-use crate::classify::{Cause, ErrorClass};
-use crate::signal::{Redirected, Signal};
+use super::{RequestBody, failure, redirects};
+use crate::attempt::Redirected;
+use crate::error::Error;
 use http::{Request, Response};
 use reqwest::{Body, ResponseBuilderExt};
 use std::pin::Pin;
@@ -19,7 +18,7 @@ pub(super) enum Route {
     /// A client whose redirect policy reports to us.
     Watched(reqwest::Client),
     #[cfg(feature = "reqwest-middleware")]
-    Middleware(super::middleware::Relay),
+    Middleware(super::relay::Relay),
 }
 
 /// The service that the layers of a [`Stack`](super::Stack) wrap. It hands each attempt to reqwest.
@@ -42,7 +41,7 @@ impl Service<Request<RequestBody>> for Transport {
 
 async fn send(mut request: Request<RequestBody>) -> Result<Response<Body>, Error> {
     let route = request.extensions_mut().remove().ok_or_else(|| {
-        unsendable("a layer dropped the request's extensions, which name its client")
+        failure::unsendable("a layer dropped the request's extensions, which name its client")
     })?;
     let mut request = reqwest::Request::try_from(request.map(RequestBody::into_reqwest))
         .map_err(failure::of_any_hop)?;
@@ -51,7 +50,7 @@ async fn send(mut request: Request<RequestBody>) -> Result<Response<Body>, Error
     let write_url = (!request.method().is_safe()).then(|| request.url().clone());
     let response = match route {
         Route::Foreign(client) => client.execute(request).await.map_err(failure::of_any_hop),
-        Route::Watched(client) => client::execute(&client, request).await,
+        Route::Watched(client) => redirects::execute(&client, request).await,
         #[cfg(feature = "reqwest-middleware")]
         Route::Middleware(relay) => relay.send(request).await,
     };
@@ -70,8 +69,4 @@ fn into_http(response: reqwest::Response) -> Response<Body> {
         .extensions_mut()
         .extend(carrier.extensions_mut().map(std::mem::take).unwrap_or_default());
     response
-}
-
-pub(super) fn unsendable(message: &'static str) -> Error {
-    Error::new(Signal::new(Cause::InvalidRequest, ErrorClass::Permanent)).with_message(message)
 }

@@ -2,9 +2,9 @@
 
 use super::download::{Download, give_up};
 use super::part::{Step, poll_part};
-use super::progress::Obstacle;
-use crate::Error;
-use crate::body::{Owed, ended_early};
+use super::version::Obstacle;
+use crate::body::{RemainingBytes, ended_early};
+use crate::error::Error;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
@@ -32,7 +32,7 @@ pin_project! {
 enum State<B> {
     /// A body that cannot be resumed.
     Plain {
-        owed: Owed,
+        remaining: RemainingBytes,
         obstacle: Option<Obstacle>,
     },
     Reading(Box<Download<B>>),
@@ -50,8 +50,8 @@ impl<B> ResumeBody<B> {
         Self { part: Some(body), state: State::Reading(download) }
     }
 
-    pub(super) fn plain(body: B, owed: Owed, obstacle: Option<Obstacle>) -> Self {
-        Self { state: State::Plain { owed, obstacle }, part: Some(body) }
+    pub(super) fn plain(body: B, remaining: RemainingBytes, obstacle: Option<Obstacle>) -> Self {
+        Self { state: State::Plain { remaining, obstacle }, part: Some(body) }
     }
 }
 
@@ -63,8 +63,8 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> ResumeBody<B> {
         let mut this = self.project();
         loop {
             let step = match (&mut *this.state, this.part.as_mut().as_pin_mut()) {
-                (State::Plain { owed, obstacle }, Some(part)) => {
-                    return owed.poll_frame(part, cx).map_err(|error| match obstacle {
+                (State::Plain { remaining, obstacle }, Some(part)) => {
+                    return remaining.poll_frame(part, cx).map_err(|error| match obstacle {
                         Some(obstacle) => give_up(obstacle, error),
                         None => error,
                     });
@@ -80,9 +80,9 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> ResumeBody<B> {
                 (State::Complete, _) => return Poll::Ready(Ok(None)),
                 _ => return Poll::Ready(Err(ended_early())),
             };
-            let trouble = match step {
+            let failure = match step {
                 Step::Yield(frame) => return Poll::Ready(Ok(Some(frame))),
-                Step::Resume(trouble) => trouble,
+                Step::Resume(failure) => failure,
                 Step::Complete(trailers) => {
                     this.part.set(None);
                     *this.state = State::Complete;
@@ -92,7 +92,7 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> ResumeBody<B> {
             this.part.set(None);
             if let State::Reading(download) = std::mem::replace(this.state, State::Failed) {
                 let left = download.progress.left();
-                let future = Mutex::new(Box::pin(download.resume(trouble)) as _);
+                let future = Mutex::new(Box::pin(download.resume(failure)) as _);
                 *this.state = State::Resuming { future, left };
             }
         }
@@ -117,7 +117,7 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> Body for ResumeBody<B> {
     fn is_end_stream(&self) -> bool {
         let is_part_over = self.part.as_ref().is_some_and(B::is_end_stream);
         match &self.state {
-            State::Plain { owed, .. } => is_part_over && owed.is_settled(),
+            State::Plain { remaining, .. } => is_part_over && remaining.is_zero(),
             State::Reading(download) => is_part_over && download.progress.left() == Some(0),
             State::Resuming { .. } | State::Failed => false,
             State::Complete => true,

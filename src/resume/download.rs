@@ -1,12 +1,13 @@
 //! Asks for the rest of a file until a reply fits, or there is a reason to stop.
 
 use super::ResumeEvent;
-use super::layer::Settings;
 use super::progress::Progress;
-use crate::classify::{self, Cause, ErrorClass, StatusSet};
-use crate::signal::Signal;
-use crate::stall::Stall;
-use crate::{Backoff, Error, History, hint};
+use super::settings::Settings;
+use crate::attempt::{ErrorClass, ErrorKind, History, Outcome};
+use crate::backoff::Backoff;
+use crate::body::Stall;
+use crate::error::Error;
+use crate::hint;
 use http::{Request, Response, StatusCode, response::Parts};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -28,7 +29,7 @@ pub(super) struct Download<B> {
     /// Where the latest resume began, once there has been one.
     resumed_at: Option<u64>,
     /// Resumes since the download last advanced.
-    fruitless: u32,
+    without_progress: u32,
     /// Those that a breaker or a throttle kept back. As in the retry layer, they count apart.
     refusals: u32,
     /// When the latest head came, and the wait that it asked for. Even a 200 can end a quota.
@@ -38,13 +39,13 @@ pub(super) struct Download<B> {
 impl<B> Download<B> {
     pub(super) fn new(source: Box<Source<B>>, progress: Progress, first: &Parts) -> Box<Self> {
         let stall = Stall::new(source.settings.idle_timeout);
-        let asked = asked_wait(first);
+        let asked = hint::retry_after(&first.headers, SystemTime::now()).map(starting_now);
         Box::new(Self {
             source,
             progress,
             stall,
             resumed_at: None,
-            fruitless: 0,
+            without_progress: 0,
             refusals: 0,
             asked,
         })
@@ -54,31 +55,37 @@ impl<B> Download<B> {
         self.resumed_at.is_some()
     }
 
-    /// Finds the next body. `trouble` is `None` after a reply that was whole but not the last.
+    /// Finds the next body. `failure` is `None` after a reply that was whole but not the last.
     pub(super) async fn resume(
         mut self: Box<Self>,
-        mut trouble: Option<Error>,
+        mut failure: Option<Error>,
     ) -> Result<(Box<Self>, B), Error> {
         let position = Some(self.progress.position());
         if std::mem::replace(&mut self.resumed_at, position) != position {
-            (self.fruitless, self.refusals) = (0, 0);
+            (self.without_progress, self.refusals) = (0, 0);
         } else {
-            trouble.get_or_insert_with(|| body_error("the reply held no new bytes".into()));
+            failure.get_or_insert_with(|| body_error("the reply held no new bytes".into()));
         }
         loop {
-            if let Some(error) = self.with_asked_wait(trouble.take()) {
+            if let Some(error) = self.with_asked_wait(failure.take()) {
                 self.back_off(error)?.await;
             }
             let mut request = self.source.request.clone();
             self.progress.ask(request.headers_mut());
             let client = self.source.client.ready().await;
             let client = client.map_err(|error| give_up("the client has failed", error))?;
-            let result = client.call(request).await.map(Response::into_parts);
+            let result = client.call(request).await;
+            let outcome = Outcome::of(&result);
+            let result = result.map(Response::into_parts);
             let was_refused = result.as_ref().is_err_and(is_refusal);
-            let count = if was_refused { &mut self.refusals } else { &mut self.fruitless };
+            let count = if was_refused { &mut self.refusals } else { &mut self.without_progress };
             *count = count.saturating_add(1);
-            self.asked = result.as_ref().ok().and_then(|(reply, _)| asked_wait(reply));
-            let (error, is_final) = match result {
+            self.asked = (result.as_ref().ok())
+                .and_then(|(reply, _)| {
+                    outcome.least_wait().max(hint::retry_after(&reply.headers, SystemTime::now()))
+                })
+                .map(starting_now);
+            let error = match result {
                 Ok((reply, body))
                     if matches!(reply.status, StatusCode::OK | StatusCode::PARTIAL_CONTENT) =>
                 {
@@ -86,39 +93,42 @@ impl<B> Download<B> {
                     return Ok((self, body));
                 }
                 Ok((reply, _)) if self.progress.suspect_end(&reply) => continue,
-                Ok((reply, _)) => rejection(&reply),
-                Err(error) => {
-                    let is_final = error.class() == ErrorClass::Permanent;
-                    (error, is_final)
-                }
+                Ok((reply, _)) => rejection(&reply).with_retry_after(outcome.least_wait()),
+                Err(error) => error,
             };
-            if is_final || error.history().is_some_and(|history| history.stop().gave_up()) {
+            if !outcome.verdict.retry
+                || error.history().is_some_and(|history| history.stop().gave_up())
+            {
                 return Err(give_up("the request for the rest failed", error));
             }
-            trouble = Some(error);
+            failure = Some(error);
         }
     }
 
-    /// Adds what is left of the wait that the latest head asked for, which is trouble in itself.
-    fn with_asked_wait(&self, trouble: Option<Error>) -> Option<Error> {
+    /// Adds what is left of the wait that the latest head asked for, which calls for a backoff in itself.
+    fn with_asked_wait(&self, failure: Option<Error>) -> Option<Error> {
         let left =
             self.asked.map_or(Duration::ZERO, |(at, wait)| wait.saturating_sub(at.elapsed()));
-        if left <= trouble.as_ref().and_then(Error::retry_after).unwrap_or_default() {
-            return trouble;
+        if left <= failure.as_ref().and_then(Error::retry_after).unwrap_or_default() {
+            return failure;
         }
-        let cause = trouble.unwrap_or_else(|| body_error("the reply held only a part".into()));
-        let signal = Signal { retry_after: Some(left), ..cause.signal() };
-        Some(Error::new(signal).with_message("the server asked for a wait").with_source(cause))
+        let cause = failure.unwrap_or_else(|| body_error("the reply held only a part".into()));
+        Some(
+            Error::like(&cause)
+                .with_retry_after(Some(left))
+                .with_message("the server asked for a wait")
+                .with_source(cause),
+        )
     }
 
     fn back_off(&self, error: Error) -> Result<Backoff, Error> {
         let Source { settings, request, .. } = &*self.source;
         let Settings { schedule, max_retries, .. } = &**settings;
-        let count = if is_refusal(&error) { self.refusals } else { self.fruitless };
+        let count = if is_refusal(&error) { self.refusals } else { self.without_progress };
         if count >= *max_retries && *max_retries != u32::MAX {
             return Err(give_up(&format!("{max_retries} resumes brought no new bytes"), error));
         }
-        let attempt = self.fruitless.saturating_add(1);
+        let attempt = self.without_progress.saturating_add(1);
         let wait = match error.retry_after().filter(|hint| !hint.is_zero()) {
             Some(hint) if hint > settings.max_retry_after => {
                 return Err(give_up("the wait asked for is over the maximum", error));
@@ -133,50 +143,40 @@ impl<B> Download<B> {
     }
 }
 
-fn asked_wait(head: &Parts) -> Option<(Instant, Duration)> {
-    hint::retry_after(&head.headers, SystemTime::now()).map(|wait| (Instant::now(), wait))
+fn starting_now(wait: Duration) -> (Instant, Duration) {
+    (Instant::now(), wait)
 }
 
 fn is_refusal(error: &Error) -> bool {
-    error.is_throttled() || error.is_circuit_open()
+    error.kind().is_refusal()
 }
 
-/// The error for a status that brings no bytes, and whether it rules out another try.
-fn rejection(reply: &Parts) -> (Error, bool) {
-    let Parts { status, headers, extensions, .. } = reply;
-    let now = SystemTime::now();
-    let is_transient = classify::server_verdict(headers).map_or_else(
-        || {
-            StatusSet::transient().contains(*status)
-                || classify::is_rate_limit(*status, headers, now)
-        },
-        |verdict| verdict.retry,
-    );
-    let signal = Signal { retry_after: hint::retry_after(headers, now), ..BODY };
-    let mut error = Error::new(signal).with_message(format!("the server answered {status}"));
-    if let Some(history) = extensions.get::<History>() {
+/// The error for a status that brings no bytes.
+fn rejection(reply: &Parts) -> Error {
+    let mut error = body_error(format!("the server answered {}", reply.status));
+    if let Some(history) = reply.extensions.get::<History>() {
         error.set_history(history.clone());
     }
-    (error, !is_transient)
+    error
 }
-
-const BODY: Signal = Signal::new(Cause::Body, ErrorClass::MaybeProcessed);
 
 fn body_error(message: String) -> Error {
-    Error::new(BODY).with_message(message)
+    Error::new(ErrorKind::Body, ErrorClass::MaybeProcessed).with_message(message)
 }
 
-/// The body's last word, when a reply is not what the caller's bytes need.
+/// The error that ends the body when a reply is not what the caller's bytes need.
 pub(super) fn misfit(reason: &str) -> Error {
     body_error(explain(reason))
 }
 
-/// The body's last word, when `cause` cannot be overcome.
+/// The error that ends the body when `cause` cannot be overcome.
 pub(super) fn give_up(reason: &str, cause: Error) -> Error {
     let retry_after = cause.retry_after().max(cause.history().and_then(History::retry_after));
-    let kind = if cause.is_timeout() { Cause::Stalled } else { Cause::Body };
-    let signal = Signal { cause: kind, retry_after, ..BODY };
-    Error::new(signal).with_message(explain(reason)).with_source(cause)
+    let kind = if cause.is_timeout() { ErrorKind::Stalled } else { ErrorKind::Body };
+    Error::new(kind, ErrorClass::MaybeProcessed)
+        .with_retry_after(retry_after)
+        .with_message(explain(reason))
+        .with_source(cause)
 }
 
 fn explain(reason: &str) -> String {

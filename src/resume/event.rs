@@ -1,6 +1,6 @@
 //! What the `on_resume` hook is told.
 
-use crate::Error;
+use crate::error::Error;
 use http::{Extensions, Request, Uri};
 use std::fmt;
 use std::time::Duration;
@@ -45,7 +45,7 @@ impl<'a> ResumeEvent<'a> {
             target: "tower_http_retry::resume",
             { server.address = self.uri().host(),
             server.port = self.uri().port_u16(),
-            "error.type" = self.error.signal().cause.label(),
+            "error.type" = self.error.kind().label(),
             resume.offset = self.offset,
             retry.wait_seconds = self.wait.as_secs_f64() },
             "resuming"

@@ -3,8 +3,8 @@
 use super::ResumeBody;
 use super::download::{Download, Source};
 use super::progress::Progress;
-use crate::Error;
-use crate::body::{Owed, status_has_body};
+use crate::body::{RemainingBytes, status_has_body};
+use crate::error::Error;
 use http::Response;
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -43,14 +43,15 @@ where
         let this = self.project();
         let (head, body) = ready!(this.first.poll(cx)).map_err(Error::wrap)?.into_parts();
         let has_body = *this.expects_body && status_has_body(head.status);
-        let owed = if has_body { Owed::by(&body) } else { Owed::default() };
+        let remaining =
+            if has_body { RemainingBytes::of(&body) } else { RemainingBytes::default() };
         let source = this.source.take().filter(|_| head.status.is_success());
         let body = match source.map(|source| (source, Progress::start(&head))) {
             Some((source, Ok(progress))) => {
                 ResumeBody::resumable(body, Download::new(source, progress, &head))
             }
-            Some((_, Err(obstacle))) => ResumeBody::plain(body, owed, Some(obstacle)),
-            None => ResumeBody::plain(body, owed, None),
+            Some((_, Err(obstacle))) => ResumeBody::plain(body, remaining, Some(obstacle)),
+            None => ResumeBody::plain(body, remaining, None),
         };
         Poll::Ready(Ok(Response::from_parts(head, body)))
     }

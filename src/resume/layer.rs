@@ -1,22 +1,11 @@
-//! The layer and its settings.
+//! The layer, and its settings as builder methods.
 
+use super::settings::Settings;
 use super::{Resume, ResumeEvent};
 use crate::backoff::Schedule;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
-
-type Hook = dyn Fn(ResumeEvent<'_>) + Send + Sync;
-
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub(super) max_retries: u32,
-    pub(super) schedule: Schedule,
-    pub(super) max_retry_after: Duration,
-    pub(super) idle_timeout: Option<Duration>,
-    pub(super) hooks: Vec<Arc<Hook>>,
-}
 
 /// Continues downloads that are cut or stall. See the [module](super).
 ///
@@ -94,15 +83,5 @@ impl<S> Layer<S> for ResumeLayer {
 
     fn layer(&self, inner: S) -> Self::Service {
         Resume { inner, settings: self.settings.clone() }
-    }
-}
-
-impl fmt::Debug for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings")
-            .field("max_retries", &self.max_retries)
-            .field("schedule", &self.schedule)
-            .field("idle_timeout", &self.idle_timeout)
-            .finish_non_exhaustive()
     }
 }

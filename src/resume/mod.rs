@@ -32,7 +32,7 @@
 //! A 200, or a 206 of a single range, that answers a GET without a body and has a strong
 //! validator: a strong `ETag`, or else no `ETag` and a `Last-Modified` at least 60 s before `Date`.
 //!
-//! A reply is accepted only if it repeats that validator and the `Content-Encoding`, agrees on the
+//! A reply is accepted only if it repeats that validator, agrees on the `Content-Encoding` and the
 //! total size, and leaves no gap. Bytes that the caller already has are skipped, so a server that
 //! ignores `Range` works too. Any other reply is a body error: two versions are never spliced.
 //!
@@ -52,6 +52,7 @@ mod part;
 mod progress;
 mod range;
 mod service;
+mod settings;
 mod version;
 
 pub use body::ResumeBody;

@@ -2,7 +2,7 @@
 
 use super::download::{Download, give_up, misfit};
 use crate::body::{ended_early, into_bytes};
-use crate::{Error, classify};
+use crate::error::{Error, chain};
 use bytes::Bytes;
 use http_body::{Body, Frame};
 use http_body_util::LengthLimitError;
@@ -42,7 +42,7 @@ pub(super) fn poll_part<B: Body<Error: Into<BoxError>>>(
             }
             Ok(_) => Step::Resume((!progress.is_part_whole()).then(ended_early)),
             // A size limit beneath would start over with each reply, and so be defeated.
-            Err(error) if classify::chain(&error).any(|link| link.is::<LengthLimitError>()) => {
+            Err(error) if chain(&error).any(|link| link.is::<LengthLimitError>()) => {
                 return Poll::Ready(Err(give_up("it is over a size limit", error)));
             }
             Err(_) if progress.left() == Some(0) => Step::Complete(None),

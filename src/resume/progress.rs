@@ -1,13 +1,10 @@
 //! Where a download stands, and whether a reply fits there. It does no I/O and reads no clock.
 
 use super::range::{Span, unsatisfied_total};
-use super::version::Version;
+use super::version::{Obstacle, Version};
 use bytes::Bytes;
 use http::header::{IF_RANGE, RANGE};
-use http::{HeaderMap, response::Parts};
-
-/// Why a download cannot be continued.
-pub(super) type Obstacle = &'static str;
+use http::{HeaderMap, StatusCode, response::Parts};
 
 /// Every offset counts from the start of the file.
 pub(super) struct Progress {
@@ -95,8 +92,11 @@ impl Progress {
 
     /// Goes on with a 200 or a 206, if it fits.
     pub(super) fn accept(&mut self, reply: &Parts) -> Result<(), Obstacle> {
-        self.version.check(&reply.headers)?;
-        let part = Span::of(reply).ok_or("the reply has no valid Content-Range")?;
+        let part = Span::of(reply);
+        let is_part_of_same_size = reply.status == StatusCode::PARTIAL_CONTENT
+            && part.is_some_and(|part| part.total.is_some() && part.total == self.total);
+        self.version.check(&reply.headers, is_part_of_same_size)?;
+        let part = part.ok_or("the reply has no valid Content-Range")?;
         let total = self.total.or(part.total);
         let needed = self.end.unwrap_or(self.position).max(part.end.unwrap_or(0));
         if part.total.is_some() && part.total != total || total.is_some_and(|it| it < needed) {

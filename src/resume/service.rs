@@ -1,13 +1,13 @@
 //! The service that `ResumeLayer` makes.
 
 use super::download::Source;
-use super::layer::Settings;
 use super::progress::Progress;
+use super::settings::Settings;
 use super::{ResponseFuture, ResumeBody};
-use crate::Error;
+use crate::attempt::Resumer;
+use crate::attempt::RetryOverride;
 use crate::body::method_gets_body;
-use crate::retry::RetryOverride;
-use crate::signal::Resumer;
+use crate::error::Error;
 use http::{Method, Request, Response};
 use http_body::Body;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub struct Resume<S> {
 }
 
 impl<S> Resume<S> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Resume<S>

@@ -1,10 +1,12 @@
 //! Tells whether two responses carry the very same bytes.
 
-use super::progress::Obstacle;
 use crate::hint;
 use http::header::{CONTENT_ENCODING, DATE, ETAG, LAST_MODIFIED};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+/// Why a download cannot be continued.
+pub(super) type Obstacle = &'static str;
 
 /// RFC 9110, 8.8.2.2, trusts a date only if the gap to `Date` makes clock skew irrelevant.
 const MIN_AGE: Duration = Duration::from_secs(60);
@@ -23,7 +25,12 @@ impl Version {
         let name = if headers.contains_key(ETAG) { ETAG } else { LAST_MODIFIED };
         let validator = sole(headers, &name)?;
         let is_strong = if name == ETAG {
-            matches!(validator, [b'"', .., b'"'])
+            // Azure Blob Storage leaves out the quotes.
+            let is_bare = !validator.is_empty()
+                && validator
+                    .iter()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
+            is_bare || matches!(validator, [b'"', .., b'"'])
         } else {
             date(sole(headers, &DATE)?)?.saturating_sub(date(validator)?) >= MIN_AGE
         };
@@ -33,12 +40,18 @@ impl Version {
     }
 
     /// A reply must repeat the validator: a 206 alone proves nothing, as `If-Range` can be ignored.
-    pub(super) fn check(&self, reply: &HeaderMap) -> Result<(), Obstacle> {
+    /// It need not repeat the coding (RFC 9110, 15.3.7), if its total shows the same bytes.
+    pub(super) fn check(
+        &self,
+        reply: &HeaderMap,
+        is_part_of_same_size: bool,
+    ) -> Result<(), Obstacle> {
+        let may_omit_coding = is_part_of_same_size && !reply.contains_key(CONTENT_ENCODING);
         if !reply.contains_key(&self.name) {
             Err("the reply does not say which version of the file it holds")
         } else if sole(reply, &self.name) != Some(self.validator.as_bytes()) {
             Err("the file has changed on the server")
-        } else if codings(reply) != self.codings {
+        } else if codings(reply) != self.codings && !may_omit_coding {
             Err("the reply has another Content-Encoding")
         } else {
             Ok(())
@@ -53,7 +66,8 @@ pub(super) fn sole<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a 
 }
 
 fn date(text: &[u8]) -> Option<Duration> {
-    hint::unix_time(&str::from_utf8(text).ok()?.replace(',', " ").to_ascii_lowercase())
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    hint::unix_time(&str::from_utf8(text).ok()?.replace(',', " ").to_ascii_lowercase(), now)
 }
 
 fn codings(headers: &HeaderMap) -> Vec<Vec<u8>> {

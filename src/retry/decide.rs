@@ -1,14 +1,12 @@
 //! The one decision behind the layer and the policy. It reads no clock and draws no number.
 
-use super::Stop;
-use super::assess::Assessment;
+use crate::attempt::{Outcome, Stop, Timing};
 use crate::backoff::Schedule;
 use std::time::Duration;
 
 /// The settings in force for one request.
 pub(super) struct Limits<'a> {
     pub(super) off: bool,
-    pub(super) max_retries: u32,
     pub(super) schedule: &'a Schedule,
     pub(super) max_retry_after: Duration,
     pub(super) clamp_retry_after: bool,
@@ -19,8 +17,12 @@ pub(super) struct Facts {
     pub(super) is_idempotent: bool,
     /// The number of the attempt that just ended.
     pub(super) attempt: u32,
-    /// Retries so far that count against the same limit as this one would.
-    pub(super) retries: u32,
+    /// Whether the limits on the number of retries leave room for this one.
+    pub(super) has_retry_left: bool,
+    /// A throttle spaces out the retries, so they need no jitter.
+    pub(super) is_paced: bool,
+    /// One of our layers kept the request back.
+    pub(super) is_refusal: bool,
     pub(super) previous_wait: Option<Duration>,
     pub(super) until_deadline: Option<Duration>,
     /// A random number from 0 to 1.
@@ -33,29 +35,31 @@ pub(super) struct Wait {
     pub(super) is_invited: bool,
 }
 
-pub(super) fn decide(
-    limits: &Limits<'_>,
-    result: &Assessment,
-    facts: &Facts,
-) -> Result<Wait, Stop> {
-    if let Some(stop) = result.stop {
-        return Err(stop);
+pub(super) fn decide(limits: &Limits<'_>, outcome: &Outcome, facts: &Facts) -> Result<Wait, Stop> {
+    if !outcome.verdict.retry {
+        return Err(match outcome {
+            _ if outcome.is_success => Stop::Succeeded,
+            _ if outcome.is_explicit => Stop::Vetoed,
+            _ => Stop::NotRetryable,
+        });
     }
     if limits.off {
         return Err(Stop::Disabled);
     }
-    if !facts.is_idempotent && !result.is_unprocessed {
+    if !facts.is_idempotent && !outcome.verdict.unprocessed {
         return Err(Stop::NotIdempotent);
     }
-    let max_retries = result.own_limit.unwrap_or(limits.max_retries);
-    if facts.retries >= max_retries && max_retries != u32::MAX {
+    if !facts.has_retry_left {
         return Err(Stop::Exhausted);
     }
     // A zero hint falls to the schedule, or a server could make us spin.
-    let hint = result.retry_after.filter(|hint| !hint.is_zero());
-    let duration = match hint {
-        Some(hint) => hinted_wait(limits, hint, result, facts)?,
-        None => limits.schedule.delay(facts.attempt, facts.previous_wait, facts.draw),
+    let hint = outcome.least_wait().filter(|hint| !hint.is_zero());
+    let duration = match (outcome.verdict.timing, hint) {
+        (Timing::Exactly(wait), _) => Some(wait.max(hint.unwrap_or_default()))
+            .filter(|wait| *wait <= limits.max_retry_after)
+            .ok_or(Stop::RetryAfterTooLong)?,
+        (_, Some(hint)) => hinted_wait(limits, hint, facts)?,
+        (_, None) => limits.schedule.delay(facts.attempt, facts.previous_wait, facts.draw),
     };
     if facts.until_deadline.is_some_and(|left| duration >= left) {
         return Err(Stop::Deadline);
@@ -63,18 +67,13 @@ pub(super) fn decide(
     Ok(Wait { duration, is_invited: hint.is_some() })
 }
 
-fn hinted_wait(
-    limits: &Limits<'_>,
-    hint: Duration,
-    result: &Assessment,
-    facts: &Facts,
-) -> Result<Duration, Stop> {
+fn hinted_wait(limits: &Limits<'_>, hint: Duration, facts: &Facts) -> Result<Duration, Stop> {
     if hint > limits.max_retry_after {
         // An inner layer that holds the request back would not let an early retry through.
-        let may_clamp = limits.clamp_retry_after && !result.is_paced && !result.is_refusal;
+        let may_clamp = limits.clamp_retry_after && !facts.is_paced && !facts.is_refusal;
         return if may_clamp { Ok(limits.max_retry_after) } else { Err(Stop::RetryAfterTooLong) };
     }
-    if result.is_paced {
+    if facts.is_paced {
         return Ok(hint);
     }
     let jitter = limits.schedule.hint_jitter(hint, facts.attempt, facts.draw);

@@ -1,6 +1,6 @@
 //! What the `on_retry` hook is told.
 
-use super::Attempt;
+use crate::attempt::Attempt;
 use http::{Extensions, Method, Uri};
 use std::fmt;
 

@@ -1,13 +1,14 @@
 //! The future that drives one request through its attempts.
 
-use super::Stop;
 use super::drain::Drain;
 use super::run::{Run, Step, Subject};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
-use crate::classify::{self, Cause, ErrorClass, ResponseView};
-use crate::signal::{Resent, Signal};
-use crate::{Backoff, Error, telemetry};
+use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
+use crate::backoff::Backoff;
+use crate::body::{has_content, shares_stream};
+use crate::error::Error;
+use crate::telemetry;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -15,7 +16,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Sleep, sleep_until};
 use tower::{BoxError, Service};
 
 pin_project! {
@@ -40,12 +41,13 @@ pub(super) struct State<S, ReqBody, ResBody> {
     pub(super) head: Snapshot,
     pub(super) spare_body: ReqBody,
     pub(super) rewind: fn(&ReqBody) -> Result<ReqBody, Stop>,
-    pub(super) deadline: Option<Instant>,
+    /// That of the attempt in progress.
+    pub(super) deadline: Option<Deadline>,
     /// Allocated at the first failure.
-    pub(super) trouble: Option<Box<Trouble<ReqBody, ResBody>>>,
+    pub(super) retrying: Option<Box<RetryState<ReqBody, ResBody>>>,
 }
 
-pub(super) struct Trouble<ReqBody, ResBody> {
+pub(super) struct RetryState<ReqBody, ResBody> {
     run: Run,
     pause: Option<Pause<ReqBody, ResBody>>,
 }
@@ -95,11 +97,14 @@ where
             }
         }
 
-        if let Some(deadline) = this.state.deadline {
-            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline)));
+        if let Some(deadline) = &this.state.deadline {
+            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline.at)));
             if timer.as_mut().poll(cx).is_ready() {
+                let has_left = this.attempt.is_some() && !deadline.is_queued();
                 this.attempt.set(None);
-                let error = Error::new(Signal::new(Cause::Deadline, ErrorClass::MaybeProcessed));
+                let class =
+                    if has_left { ErrorClass::MaybeProcessed } else { ErrorClass::NeverSent };
+                let error = Error::new(ErrorKind::Deadline, class);
                 return Poll::Ready(Err(this.state.abort(error, Stop::Deadline)));
             }
         }
@@ -114,7 +119,7 @@ where
 {
     #[inline]
     fn is_done_with(&self, response: &Response<ResBody>) -> bool {
-        self.trouble.is_none() && self.settings.is_plain_success(response.status())
+        self.retrying.is_none() && self.settings.is_plain_success(response.into())
     }
 
     /// Returns the result if it is final, and otherwise starts the pause before the next attempt.
@@ -124,8 +129,7 @@ where
         mut result: Result<Response<ResBody>, Error>,
     ) -> Option<Result<Response<ResBody>, Error>> {
         let mut run = self.take_run();
-        let attempt = result.as_ref().map(ResponseView::from).map_err(|error| error as _);
-        let step = run.step(&self.settings, self.subject(), attempt, || {
+        let step = run.step(&self.settings, self.subject(), (&result).into(), || {
             let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
             let body = (self.rewind)(&self.spare_body)?;
             Ok(head.map(|()| body))
@@ -134,24 +138,38 @@ where
             Step::Retry(backoff, mut next) => {
                 next.extensions_mut().insert(Resent);
                 let discarded = Drain::new(result.ok().map(Response::into_body));
-                self.trouble = Some(Box::new(Trouble {
+                self.retrying = Some(Box::new(RetryState {
                     run,
                     pause: Some(Pause { backoff, discarded, next }),
                 }));
                 return None;
             }
-            Step::Finish(Some(history)) => match &mut result {
-                Ok(response) => drop(response.extensions_mut().insert(history)),
-                Err(error) => error.set_history(history),
+            Step::Finish(history, _) if history.stop == Stop::BodyShared => {
+                let mut error = result.err().unwrap_or_else(|| {
+                    Error::new(ErrorKind::InvalidRequest, ErrorClass::MaybeProcessed)
+                        .with_message("the request failed and cannot be sent again")
+                });
+                error.set_history(history);
+                return Some(Err(error));
+            }
+            Step::Finish(history, outcome) => match &mut result {
+                Ok(response) => {
+                    response.extensions_mut().insert(history);
+                    outcome.attach_to(response);
+                }
+                Err(error) => {
+                    error.set_history(history);
+                    error.attach(outcome);
+                }
             },
-            Step::Finish(None) => {}
+            Step::Pass => {}
         }
         Some(result)
     }
 
     #[inline(never)]
     fn poll_next_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Result<S::Future, Error>> {
-        let slot = self.trouble.as_mut().map(|trouble| &mut trouble.pause);
+        let slot = self.retrying.as_mut().map(|retrying| &mut retrying.pause);
         let slot = slot.expect("`ResponseFuture` polled after completion");
         if let Some(pause) = slot {
             pause.discarded.advance(cx);
@@ -161,7 +179,11 @@ where
         if let Err(error) = std::task::ready!(self.service.poll_ready(cx)) {
             return Poll::Ready(Err(self.abort(Error::wrap(error), Stop::NotRetryable)));
         }
-        let pause = slot.take().expect("a pause stands between any two attempts");
+        let mut pause = slot.take().expect("a pause stands between any two attempts");
+        if let Some(deadline) = &mut self.deadline {
+            *deadline = Deadline::new(deadline.at);
+            pause.next.extensions_mut().insert(deadline.clone());
+        }
         telemetry::attempt_begun();
         Poll::Ready(Ok(self.service.call(pause.next)))
     }
@@ -172,14 +194,16 @@ where
     }
 
     fn take_run(&mut self) -> Run {
-        self.trouble.take().map(|trouble| trouble.run).unwrap_or_default()
+        self.retrying.take().map(|retrying| retrying.run).unwrap_or_default()
     }
 
     fn subject(&self) -> Subject<'_> {
         let Snapshot { method, uri, extensions, .. } = &self.head;
-        let has_key =
-            self.head.headers().any(|(name, value, _)| classify::is_idempotency_key(name, value));
-        Subject { method, uri, extensions, has_key, deadline: self.deadline }
+        let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
+        let is_body_shared = shares_stream::<ReqBody>()
+            && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));
+        let deadline = self.deadline.as_ref().map(|deadline| deadline.at);
+        Subject { method, uri, extensions, has_key, is_body_shared, deadline }
     }
 }
 

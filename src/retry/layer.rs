@@ -1,15 +1,17 @@
 //! The layer, and its settings as builder methods.
 
-use super::policy::Progress;
+use super::run::Run;
 use super::settings::Settings;
 use super::{Retry, RetryEvent};
+use crate::attempt::{ResponseView, StatusSet, Verdict};
 use crate::backoff::Schedule;
 use crate::body::{CloneBodies, ReplayBodies};
-use crate::classify::{ResponseView, StatusSet, Verdict};
-use http::{Method, StatusCode};
+use crate::classify::{Classify, ClassifyLayer};
+use http::{HeaderMap, Method, StatusCode};
 use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::time::Instant;
 use tower::Layer;
 use tower::retry::budget::Budget;
 
@@ -30,6 +32,13 @@ pub struct RetryLayer<M = CloneBodies> {
     pub(super) settings: Arc<Settings>,
     mode: M,
     pub(super) progress: Progress,
+}
+
+/// The state of one request, in the clone of the policy that tower makes for it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    pub(super) run: Run,
+    pub(super) deadline: Option<Instant>,
 }
 
 impl RetryLayer {
@@ -105,7 +114,7 @@ impl<M> RetryLayer<M> {
     /// let layer = RetryLayer::new().statuses(|status| status.is_server_error() || status == 429);
     /// ```
     pub fn statuses(self, is_retried: impl Fn(StatusCode) -> bool) -> Self {
-        self.with(|settings| settings.statuses = StatusSet::matching(is_retried))
+        self.with(|settings| settings.rules.statuses = Some(StatusSet::matching(is_retried).into()))
     }
 
     /// Replaces the methods that may be sent twice. `|_| true` opts every write in.
@@ -128,16 +137,21 @@ impl<M> RetryLayer<M> {
     }
 
     /// Adds a rule for responses of any status. The first rule with a verdict wins, and the
-    /// built-in ones come last.
+    /// built-in ones come last. A block page's response is shown too.
+    ///
+    /// In a [`StandardLayer`](crate::StandardLayer) the breaker and the throttle follow: a failure
+    /// that a rule calls final teaches them nothing, and a wait from [`Verdict::after`] holds other
+    /// requests too.
     pub fn classify_response(
         self,
         rule: impl Fn(ResponseView<'_>) -> Option<Verdict> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.response_classifiers.push(Arc::new(rule)))
+        self.with(|settings| settings.rules.response_rules.push(Arc::new(rule)))
     }
 
     /// Adds a rule for errors. It is shown each error in the chain of sources, outermost first,
-    /// until it gives a verdict.
+    /// until it gives a verdict. In a [`StandardLayer`](crate::StandardLayer), an error that it
+    /// makes retryable counts towards the breaker.
     ///
     /// ```
     /// # use tower_http_retry::{RetryLayer, classify::Verdict};
@@ -149,12 +163,36 @@ impl<M> RetryLayer<M> {
         self,
         rule: impl Fn(&(dyn StdError + 'static)) -> Option<Verdict> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.error_classifiers.push(Arc::new(rule)))
+        self.with(|settings| settings.rules.error_rules.push(Arc::new(rule)))
+    }
+
+    /// Adds a reader for wait headers of your own. It is asked about responses that failed, and
+    /// the longest wait wins.
+    ///
+    /// ```
+    /// # use tower_http_retry::RetryLayer;
+    /// let layer = RetryLayer::new().retry_after_from(|headers| {
+    ///     let minutes = headers.get("x-cooldown-minutes")?.to_str().ok()?.parse::<u32>().ok()?;
+    ///     Some(std::time::Duration::from_secs(60) * minutes)
+    /// });
+    /// ```
+    pub fn retry_after_from(
+        self,
+        read: impl Fn(&HeaderMap) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.rules.wait_readers.push(Arc::new(read)))
     }
 
     /// Adds a hook that runs before each wait.
     pub fn on_retry(self, hook: impl Fn(RetryEvent<'_>) + Send + Sync + 'static) -> Self {
         self.with(|settings| settings.hooks.push(Arc::new(hook)))
+    }
+
+    /// Hands this layer's rules, and `classifiers` after them, to a layer that goes further in.
+    pub(crate) fn split_rules(self, classifiers: &[Arc<dyn Classify>]) -> (Self, ClassifyLayer) {
+        let mut rules = self.settings.rules.clone();
+        rules.classifiers.extend_from_slice(classifiers);
+        (self.with(|settings| settings.has_inner_classifier = true), ClassifyLayer::of(rules))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

@@ -25,7 +25,7 @@
 //!
 //! # Defaults
 //!
-//! - **Failures:** 408, 429, 500, 502, 503, 504, a 403 whose headers show a rate limit,
+//! - **Failures:** 408, 429, 500, 502, 503, 504, 520 to 524, 529, a 403 whose headers show a rate limit,
 //!   connection errors and timeouts. `x-should-retry` and `Stripe-Should-Retry` override the
 //!   status of a failed response.
 //! - **Requests:** those with an idempotent method or an `Idempotency-Key`, and any that was
@@ -35,25 +35,21 @@
 //!
 //! When retries run out, the last response is returned as `Ok`, with its body untouched.
 
-mod assess;
+mod counts;
 mod decide;
 mod drain;
+mod effects;
 mod event;
 mod future;
-mod history;
 mod layer;
-mod overrides;
 mod policy;
 mod run;
 mod service;
 mod settings;
 mod snapshot;
-mod stop;
 
+pub use crate::attempt::{Attempt, History, RetryOverride, Stop};
 pub use event::RetryEvent;
 pub use future::ResponseFuture;
-pub use history::{Attempt, History};
 pub use layer::RetryLayer;
-pub use overrides::RetryOverride;
 pub use service::Retry;
-pub use stop::Stop;

@@ -1,22 +1,16 @@
 //! `RetryLayer` as a policy for tower's own `Retry`.
 
-use super::run::{Run, Step, Subject};
-use super::{History, RetryLayer};
-use crate::classify::{self, AsError, ResponseView};
-use crate::signal::Resent;
-use crate::{Backoff, Error, telemetry};
+use super::layer::{Progress, RetryLayer};
+use super::run::{Step, Subject};
+use crate::attempt::{AttemptResult, History, Resent, has_idempotency_key};
+use crate::backoff::Backoff;
+use crate::body::{has_content, shares_stream};
+use crate::error::{AsError, Error};
+use crate::telemetry;
 use http::{Request, Response};
 use std::any::Any;
-use tokio::time::Instant;
 use tower::BoxError;
 use tower::retry::Policy;
-
-/// The state of one request, in the clone of the policy that tower makes for it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Progress {
-    run: Run,
-    deadline: Option<Instant>,
-}
 
 impl<ReqBody, ResBody, E> Policy<Request<ReqBody>, Response<ResBody>, E> for RetryLayer
 where
@@ -32,9 +26,7 @@ where
     ) -> Option<Backoff> {
         let Progress { run, deadline } = &mut self.progress;
         if run.is_fresh()
-            && result
-                .as_ref()
-                .is_ok_and(|response| self.settings.is_plain_success(response.status()))
+            && result.as_ref().is_ok_and(|response| self.settings.is_plain_success(response.into()))
         {
             return None;
         }
@@ -42,20 +34,26 @@ where
             method: request.method(),
             uri: request.uri(),
             extensions: request.extensions(),
-            has_key: classify::has_idempotency_key(request.headers()),
+            has_key: has_idempotency_key(request.headers()),
+            is_body_shared: shares_stream::<ReqBody>()
+                && has_content(request.method(), request.headers()),
             deadline: *deadline,
         };
-        let attempt = result.as_ref().map(ResponseView::from).map_err(E::as_error);
+        let attempt =
+            result.as_ref().map_or_else(|error| error.as_error().into(), AttemptResult::from);
         match run.step(&self.settings, subject, attempt, || Ok(())) {
             Step::Retry(backoff, ()) => {
                 request.extensions_mut().insert(Resent);
                 return Some(backoff);
             }
-            Step::Finish(Some(history)) => match result {
-                Ok(response) => drop(response.extensions_mut().insert(history)),
+            Step::Finish(history, outcome) => match result {
+                Ok(response) => {
+                    response.extensions_mut().insert(history);
+                    outcome.attach_to(response);
+                }
                 Err(error) => attach(history, error),
             },
-            Step::Finish(None) => {}
+            Step::Pass => {}
         }
         None
     }

@@ -4,9 +4,10 @@ use super::ResponseFuture;
 use super::future::State;
 use super::settings::Settings;
 use super::snapshot::Snapshot;
+use crate::attempt::{Deadline, IDEMPOTENCY_KEY, has_idempotency_key, new_idempotency_key};
 use crate::body::{BodyMode, CloneBodies};
-use crate::classify::{self, IDEMPOTENCY_KEY};
-use crate::{Error, telemetry};
+use crate::error::Error;
+use crate::telemetry;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
@@ -25,7 +26,7 @@ pub struct Retry<S, M = CloneBodies> { // A body that is not `Clone` needs `repl
 }
 
 impl<S, M> Retry<S, M> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, M, ReqBody, ResBody> Service<Request<ReqBody>> for Retry<S, M>
@@ -49,8 +50,11 @@ where
         if self.settings.generate_keys {
             add_key(&self.settings, &mut parts);
         }
-        let deadline = self.settings.begin(&parts.extensions);
+        let deadline = self.settings.begin(&parts.extensions).map(Deadline::new);
         let head = Snapshot::of(&parts);
+        if let Some(deadline) = &deadline {
+            parts.extensions.insert(deadline.clone());
+        }
         let (body, spare_body) = self.mode.split(body, &parts.extensions);
         telemetry::attempt_begun();
         // `self.inner` is the instance that was polled ready; its clone serves the retries.
@@ -65,14 +69,14 @@ where
                 spare_body,
                 rewind: M::rewind,
                 deadline,
-                trouble: None,
+                retrying: None,
             },
         )
     }
 }
 
 fn add_key(settings: &Settings, request: &mut Parts) {
-    if !(settings.methods)(&request.method) && !classify::has_idempotency_key(&request.headers) {
-        request.headers.insert(IDEMPOTENCY_KEY, classify::new_idempotency_key());
+    if !(settings.methods)(&request.method) && !has_idempotency_key(&request.headers) {
+        request.headers.insert(IDEMPOTENCY_KEY, new_idempotency_key());
     }
 }

@@ -1,25 +1,28 @@
 //! Everything that a retry layer can be told, behind one `Arc`.
 
+use super::RetryEvent;
 use super::decide::Limits;
-use super::{RetryEvent, RetryOverride};
+use crate::attempt::{
+    AttemptResult, IDEMPOTENT_METHODS, Outcome, ResponseView, RetryOverride, is_failure,
+};
 use crate::backoff::Schedule;
-use crate::classify::{self, IDEMPOTENT_METHODS, ResponseView, StatusSet, Verdict};
-use crate::clock;
-use http::{Extensions, Method, StatusCode};
-use std::error::Error as StdError;
+use crate::classify::Rules;
+use crate::error::Error;
+use crate::util::clock;
+use http::{Extensions, Method};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::Instant;
 use tower::retry::budget::Budget;
 
-type ResponseClassifier = dyn Fn(ResponseView<'_>) -> Option<Verdict> + Send + Sync;
-type ErrorClassifier = dyn Fn(&(dyn StdError + 'static)) -> Option<Verdict> + Send + Sync;
 type Hook = dyn Fn(RetryEvent<'_>) + Send + Sync;
 
 #[derive(Clone)]
 pub(super) struct Settings {
-    pub(super) statuses: StatusSet,
+    pub(super) rules: Rules,
+    /// An inner layer applies `rules` to each attempt, as in `StandardLayer`.
+    pub(super) has_inner_classifier: bool,
     pub(super) methods: Arc<dyn Fn(&Method) -> bool + Send + Sync>,
     pub(super) writes_on_429: bool,
     pub(super) generate_keys: bool,
@@ -29,8 +32,6 @@ pub(super) struct Settings {
     pub(super) clamp_retry_after: bool,
     pub(super) deadline: Option<Duration>,
     pub(super) budget: Option<Arc<dyn Budget + Send + Sync>>,
-    pub(super) response_classifiers: Vec<Arc<ResponseClassifier>>,
-    pub(super) error_classifiers: Vec<Arc<ErrorClassifier>>,
     pub(super) hooks: Vec<Arc<Hook>>,
 }
 
@@ -45,18 +46,28 @@ impl Settings {
         own.or(self.deadline).map(|deadline| clock::after(Instant::now(), deadline))
     }
 
-    /// Whether a first response with this status can go to the caller with no closer look.
+    /// Whether a first response can go to the caller with no closer look.
     #[inline]
-    pub(super) fn is_plain_success(&self, status: StatusCode) -> bool {
-        !classify::is_failure(status)
-            && !self.statuses.contains(status)
-            && self.response_classifiers.is_empty()
+    pub(super) fn is_plain_success(&self, response: ResponseView<'_>) -> bool {
+        let status = response.status();
+        let passes =
+            if self.has_inner_classifier { !is_failure(status) } else { self.rules.pass(status) };
+        passes && Outcome::attached_to(response).is_none()
+    }
+
+    /// Each rule sees each attempt once.
+    pub(super) fn outcome(&self, result: AttemptResult<'_>) -> Outcome {
+        // A breaker's or a throttle's refusal never passed the inner classifier.
+        let is_unread = |error| Error::like(error).attached_outcome().is_none();
+        if self.has_inner_classifier && !result.error().is_some_and(is_unread) {
+            return Outcome::of(result);
+        }
+        self.rules.apply(result)
     }
 
     pub(super) fn limits<'a>(&'a self, own: Option<&'a RetryOverride>) -> Limits<'a> {
         Limits {
             off: own.is_some_and(|own| own.off),
-            max_retries: own.and_then(|own| own.max_retries).unwrap_or(self.max_retries),
             schedule: own.and_then(|own| own.schedule.as_ref()).unwrap_or(&self.schedule),
             max_retry_after: own
                 .and_then(|own| own.max_retry_after)
@@ -69,7 +80,8 @@ impl Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            statuses: StatusSet::transient(),
+            rules: Rules::default(),
+            has_inner_classifier: false,
             methods: Arc::new(|method| IDEMPOTENT_METHODS.contains(&method.as_str())),
             writes_on_429: false,
             generate_keys: false,
@@ -79,8 +91,6 @@ impl Default for Settings {
             clamp_retry_after: false,
             deadline: None,
             budget: None,
-            response_classifiers: Vec::new(),
-            error_classifiers: Vec::new(),
             hooks: Vec::new(),
         }
     }
@@ -89,7 +99,7 @@ impl Default for Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings")
-            .field("statuses", &self.statuses)
+            .field("rules", &self.rules)
             .field("max_retries", &self.max_retries)
             .field("schedule", &self.schedule)
             .field("max_retry_after", &self.max_retry_after)

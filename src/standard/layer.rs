@@ -3,17 +3,23 @@
 use super::Standard;
 use super::timeout::{Limits, Timeouts};
 use crate::body::CloneBodies;
-use crate::{BreakerLayer, RetryLayer, ThrottleLayer};
+use crate::breaker::BreakerLayer;
+use crate::classify::Classify;
+use crate::retry::RetryLayer;
+use crate::throttle::ThrottleLayer;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
 
 /// Retries, a circuit breaker, a throttle and timeouts, in one layer. See the [module](super).
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct StandardLayer<M = CloneBodies> {
     retry: RetryLayer<M>,
     breaker: BreakerLayer,
     throttle: ThrottleLayer,
+    classifiers: Vec<Arc<dyn Classify>>,
     limits: Limits,
 }
 
@@ -25,19 +31,21 @@ impl StandardLayer {
             retry: RetryLayer::new(),
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
-            limits: Limits { attempt: limit, idle: limit },
+            classifiers: Vec::new(),
+            limits: Limits { attempt: limit, idle: limit, reads_rejections: true },
         }
     }
 }
 
 impl<M> StandardLayer<M> {
     /// Replaces the retry layer, for instance with one that
-    /// [replays bodies](RetryLayer::replay_bodies).
+    /// [replays bodies](RetryLayer::replay_bodies). Its rules reach the breaker and the throttle too.
     ///
     /// Its `max_retry_after` limits the wait for a retry. The
     /// [throttle's](ThrottleLayer::max_retry_after) limits the wait of the requests that follow.
     pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N> {
-        StandardLayer { retry, breaker: self.breaker, throttle: self.throttle, limits: self.limits }
+        let Self { breaker, throttle, classifiers, limits, .. } = self;
+        StandardLayer { retry, breaker, throttle, classifiers, limits }
     }
 
     /// Replaces the circuit breaker.
@@ -48,6 +56,22 @@ impl<M> StandardLayer<M> {
     /// Replaces the throttle.
     pub fn throttle(self, throttle: ThrottleLayer) -> Self {
         Self { throttle, ..self }
+    }
+
+    /// Adds a classifier, which all the parts follow. It has the last word, after the retry layer's
+    /// rules and earlier classifiers. [`classify`](crate::classify) has an example.
+    pub fn classify(mut self, classifier: impl Classify) -> Self {
+        self.classifiers.push(Arc::new(classifier));
+        self
+    }
+
+    /// Whether to read the JSON body of a 403 or a 429 before judging it; on by default. Some APIs
+    /// name their rate limit only there. Rules see the body too, and the caller still gets all of it.
+    ///
+    /// At most 32 KiB are read, for at most a second, or 100 ms if the head names a wait.
+    pub fn read_rejections(mut self, read: bool) -> Self {
+        self.limits.reads_rejections = read;
+        self
     }
 
     /// How long one attempt may take to get the head of its response, the upload included; 30 s
@@ -76,6 +100,18 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
 
     fn layer(&self, inner: S) -> Self::Service {
         let timeouts = Timeouts { inner, limits: self.limits };
-        Standard { stack: (&self.retry, &self.breaker, &self.throttle).layer(timeouts) }
+        let (retry, classify) = self.retry.clone().split_rules(&self.classifiers);
+        Standard { stack: (retry, &self.breaker, &self.throttle, classify).layer(timeouts) }
+    }
+}
+
+impl<M: fmt::Debug> fmt::Debug for StandardLayer<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StandardLayer")
+            .field("retry", &self.retry)
+            .field("breaker", &self.breaker)
+            .field("throttle", &self.throttle)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
     }
 }

@@ -18,10 +18,12 @@
 //! ```
 //!
 //! Outermost first: [retry](crate::retry), [breaker](crate::breaker), [throttle](crate::throttle),
-//! timeouts. Each retry passes the breaker and waits its turn, and time in the queue is no timeout.
+//! [classification](crate::classify), timeouts. Each retry passes the breaker and waits its turn,
+//! and time in the queue is no timeout.
 
 mod body;
 mod layer;
+mod rejection;
 mod service;
 mod timeout;
 

@@ -2,9 +2,10 @@
 
 use super::ResponseBody;
 use super::timeout::{TimeoutFuture, Timeouts};
-use crate::Error;
 use crate::body::{BodyMode, CloneBodies};
 use crate::breaker::{self, Breaker};
+use crate::classify::{self, Classified};
+use crate::error::Error;
 use crate::retry::{self, Retry};
 use crate::throttle::{self, Throttle};
 use http::{Request, Response};
@@ -15,9 +16,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use tower::{BoxError, Service};
 
-type Attempts<S> = Breaker<Throttle<Timeouts<S>>>;
-type AttemptFuture<S, F, B> =
-    breaker::ResponseFuture<throttle::ResponseFuture<Timeouts<S>, TimeoutFuture<F>, B>>;
+type Attempts<S> = Breaker<Throttle<Classified<Timeouts<S>>>>;
+type AttemptFuture<S, F, ReqBody, ResBody> = breaker::ResponseFuture<
+    throttle::ResponseFuture<
+        Classified<Timeouts<S>>,
+        classify::ResponseFuture<TimeoutFuture<F, ResBody>>,
+        ReqBody,
+    >,
+>;
 
 /// A service with retries, a circuit breaker, a throttle and timeouts. Made by
 /// [`StandardLayer`](super::StandardLayer).
@@ -30,17 +36,17 @@ pub struct Standard<S, M = CloneBodies> { // A body that is not `Clone` needs `r
 impl<S, M> Standard<S, M> {
     /// The service within.
     pub fn get_ref(&self) -> &S {
-        &self.stack.get_ref().get_ref().get_ref().inner
+        &self.stack.get_ref().get_ref().get_ref().get_ref().inner
     }
 
     /// The service within, mutably.
     pub fn get_mut(&mut self) -> &mut S {
-        &mut self.stack.get_mut().get_mut().get_mut().inner
+        &mut self.stack.get_mut().get_mut().get_mut().get_mut().inner
     }
 
     /// Removes this middleware and returns the service within.
     pub fn into_inner(self) -> S {
-        self.stack.into_inner().into_inner().into_inner().inner
+        self.stack.into_inner().into_inner().into_inner().into_inner().inner
     }
 }
 
@@ -70,7 +76,7 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct ResponseFuture<S, F, ReqBody, ResBody> {
         #[pin]
-        inner: retry::ResponseFuture<Attempts<S>, AttemptFuture<S, F, ReqBody>, ReqBody, ResponseBody<ResBody>>,
+        inner: retry::ResponseFuture<Attempts<S>, AttemptFuture<S, F, ReqBody, ResBody>, ReqBody, ResponseBody<ResBody>>,
     }
 }
 

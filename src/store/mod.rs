@@ -25,6 +25,7 @@ mod connection;
 mod key;
 mod redis_store;
 mod sharing;
+mod worker;
 
 pub use redis_store::RedisStore;
 

@@ -2,9 +2,9 @@
 
 use super::connection::Connection;
 use super::key::key;
-use super::sharing::Worker;
-use crate::SettingError;
-use crate::lock::lock;
+use super::worker::Worker;
+use crate::util::SettingError;
+use crate::util::lock;
 use redis::{Client, FromRedisValue, ScriptInvocation};
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};

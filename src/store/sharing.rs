@@ -1,33 +1,20 @@
 //! The background task that exchanges one owner's local state with Redis.
 
 use super::RedisStore;
-use crate::lock::lock;
+use super::worker::Worker;
+use crate::util::lock;
 use std::fmt;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
-
-/// The least time between rounds, so that a burst of news shares one.
-const MIN_GAP: Duration = Duration::from_millis(10);
-
-type Round = Pin<Box<dyn Future<Output = bool> + Send>>;
 
 /// Runs a round at an interval, when woken, and on [`RedisStore::flush`], never two at once.
 /// Dropping it ends the task.
 pub(crate) struct Sharing {
     worker: Arc<Worker>,
     task: Mutex<Option<JoinHandle<()>>>,
-}
-
-pub(super) struct Worker {
-    round: Box<dyn Fn() -> Round + Send + Sync>,
-    interval: Duration,
-    turn: tokio::sync::Mutex<()>,
-    news: Notify,
 }
 
 impl Sharing {
@@ -66,21 +53,6 @@ impl Sharing {
     pub(crate) fn wake(&self) {
         self.start();
         self.worker.news.notify_one();
-    }
-}
-
-impl Worker {
-    pub(super) async fn exchange(&self) -> bool {
-        let _turn = self.turn.lock().await;
-        (self.round)().await
-    }
-
-    async fn work(self: Arc<Self>) {
-        loop {
-            let is_shared = self.exchange().await;
-            sleep(if is_shared { MIN_GAP } else { self.interval }).await;
-            let _ = timeout(self.interval.saturating_sub(MIN_GAP), self.news.notified()).await;
-        }
     }
 }
 

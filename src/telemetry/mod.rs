@@ -2,7 +2,7 @@
 
 mod meters;
 
-use crate::retry::{Attempt, Stop};
+use crate::attempt::{Attempt, Stop};
 use http::{Method, Uri};
 use std::time::Duration;
 use tracing::Level;

@@ -1,7 +1,7 @@
 //! What the result of a request says about the pace.
 
-use crate::Error;
-use crate::classify::{self, StatusSet};
+use crate::attempt::{Load, Outcome, StatusSet};
+use crate::error::Error;
 use crate::hint::{self, Quota};
 use http::Response;
 use std::time::{Duration, SystemTime};
@@ -26,45 +26,32 @@ pub(super) struct Feedback {
 
 impl Feedback {
     #[inline]
-    pub(super) fn of_response<B>(response: &Response<B>, rejections: &StatusSet) -> Self {
-        let (status, headers) = (response.status(), response.headers());
-        let is_failure = classify::is_failure(status);
-        if !is_failure
-            && !rejections.contains(status)
-            && !headers.keys().any(|name| hint::is_quota_header(name.as_str()))
+    pub(super) fn of<B>(result: &Result<Response<B>, Error>, rejections: &StatusSet) -> Self {
+        let mut outcome = Outcome::of(result);
+        if let Ok(response) = result
+            && !outcome.is_vetoed()
         {
-            return Self { answer: Answer::Accepted, ..Self::default() };
+            if rejections.contains(response.status()) {
+                outcome.load = Load::Rejected;
+            } else if response.status() == 429 {
+                outcome.load = Load::Accepted;
+            }
         }
-        let now = SystemTime::now();
-        let quotas = hint::quotas(headers, now);
+        let headers =
+            result.as_ref().ok().map(Response::headers).filter(|it| hint::has_quota_header(it));
         Self {
-            answer: match status {
-                _ if rejections.covers(status, headers, now) => Answer::Rejected,
-                _ if status.is_server_error() => Answer::Unknown,
-                _ => Answer::Accepted,
+            answer: match outcome.load {
+                Load::Accepted => Answer::Accepted,
+                Load::Rejected => Answer::Rejected,
+                Load::Unavailable | Load::Unknown => Answer::Unknown,
             },
-            // On a success, `Retry-After` is about one resource, such as a job to poll.
-            retry_after: if is_failure {
-                hint::retry_after(headers, now)
-            } else {
-                hint::until_refilled(&quotas)
-            },
-            quotas,
+            retry_after: outcome.retry_after,
+            quotas: headers.map(|it| hint::quotas(it, SystemTime::now())).unwrap_or_default(),
         }
     }
 
     #[inline]
     pub(super) fn is_plain_success(&self) -> bool {
         self.answer == Answer::Accepted && self.retry_after.is_none() && self.quotas.is_empty()
-    }
-
-    /// Only an error that stands in for a response, as a block page's does, says anything.
-    pub(super) fn of_error(error: &Error) -> Self {
-        let signal = error.signal();
-        Self {
-            answer: if signal.pushback { Answer::Rejected } else { Answer::Unknown },
-            retry_after: signal.status.and(signal.retry_after),
-            quotas: Vec::new(),
-        }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::permit::Permit;
 use super::waiter::Waiter;
-use crate::Error;
-use crate::signal::Paced;
+use crate::attempt::{Deadline, Paced};
+use crate::error::Error;
 use http::{Request, Response};
 use pin_project_lite::pin_project;
 use std::fmt;
@@ -85,6 +85,7 @@ where
                     let permit = ready!(queued.as_mut().expect(POLLED_AGAIN).poll_permit(cx));
                     let Queued { mut service, request, .. } = *queued.take().expect(POLLED_AGAIN);
                     let permit = permit?;
+                    request.extensions().get().inspect(|deadline| Deadline::mark_sent(deadline));
                     state.set(State::Sent { response: service.call(request), permit });
                 }
                 Projection::Refused { error } => {

@@ -5,10 +5,10 @@ use super::recent::Recent;
 use super::settings::Settings;
 #[cfg(feature = "redis")]
 use super::shared::{self, Shared};
-use crate::classify::StatusSet;
-use crate::lock::lock;
-use crate::origin::{origin, write_origin};
-use crate::table::{Table, Worth};
+use crate::attempt::StatusSet;
+use crate::util::lock;
+use crate::util::origin::{origin, write_origin};
+use crate::util::table::{EvictionPriority, Table};
 use http::Uri;
 use http::request::Parts;
 use std::fmt;
@@ -54,14 +54,14 @@ impl Origin {
         }
     }
 
-    fn worth(self: &Arc<Self>, settings: &Settings, now: Instant) -> Worth {
+    fn eviction_priority(self: &Arc<Self>, settings: &Settings, now: Instant) -> EvictionPriority {
         let gate = lock(&self.gate);
         if Arc::strong_count(self) > 1 || gate.pacer.due(&settings.pacing) > self.time(now) {
-            Worth::Pinned
+            EvictionPriority::Pinned
         } else if gate.pacer.has_learned() {
-            Worth::Knowledge
+            EvictionPriority::Learned
         } else {
-            Worth::Nothing
+            EvictionPriority::Idle
         }
     }
 }
@@ -157,7 +157,9 @@ impl Origins {
             shared: self.shared.as_ref().map(Arc::downgrade).unwrap_or_default(),
         });
         table
-            .insert(new, self.settings.max_origins, now, |origin| origin.worth(&self.settings, now))
+            .insert(new, self.settings.max_origins, now, |origin| {
+                origin.eviction_priority(&self.settings, now)
+            })
             .cloned()
     }
 }

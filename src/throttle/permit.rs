@@ -3,7 +3,8 @@
 use super::feedback::Feedback;
 use super::origins::Origin;
 use super::pacing::Ticket;
-use crate::{Error, telemetry};
+use crate::error::Error;
+use crate::telemetry;
 use http::Response;
 use std::sync::Arc;
 use tokio::time::Instant;
@@ -21,9 +22,7 @@ impl Permit {
 
     #[inline]
     pub(super) fn read<B>(&self, result: &Result<Response<B>, Error>) -> Feedback {
-        result.as_ref().map_or_else(Feedback::of_error, |response| {
-            Feedback::of_response(response, &self.origin.rejections)
-        })
+        Feedback::of(result, &self.origin.rejections)
     }
 
     #[inline]

@@ -5,8 +5,9 @@ use super::gate::Turn;
 use super::origins::Origins;
 use super::permit::Permit;
 use super::waiter::{Waiter, refusal};
-use crate::Error;
-use crate::lock::lock;
+use crate::attempt::{Deadline, NoQueue};
+use crate::error::Error;
+use crate::util::lock;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -24,7 +25,7 @@ pub struct Throttle<S> {
 }
 
 impl<S> Throttle<S> {
-    crate::inner_accessors!();
+    crate::util::inner_accessors!();
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Throttle<S>
@@ -51,10 +52,17 @@ where
             let may_leave = !gate.queue.has_line() && matches!(gate.turn(settings, now), Turn::Now);
             may_leave.then(|| gate.depart(settings, now, false))
         });
+        if let Some(deadline) = request.extensions().get::<Deadline>() {
+            if ticket.is_some() { deadline.mark_sent() } else { deadline.mark_queued() }
+        }
         let future = match (origin, ticket) {
             (Some(origin), Some(ticket)) => {
                 let permit = Permit::new(origin, ticket);
                 return ResponseFuture::sent(self.inner.call(request), permit);
+            }
+            (Some(origin), None) if request.extensions().get::<NoQueue>().is_some() => {
+                let hold = lock(&origin.gate).hold(origin.time(instant));
+                ResponseFuture::refused(refusal("the request would have to wait".into(), hold))
             }
             (Some(origin), None) => ResponseFuture::queued(
                 Waiter::new(self.origins.clone(), origin),

@@ -1,7 +1,7 @@
 //! Everything that a throttle can be told.
 
 use super::pacing::Rules;
-use crate::classify::StatusSet;
+use crate::attempt::StatusSet;
 use http::request::Parts;
 use std::fmt;
 use std::sync::Arc;

@@ -4,10 +4,10 @@ use super::gate::{Gate, Turn};
 use super::origins::{Origin, Origins};
 use super::permit::Permit;
 use super::queue::{Attention, Place};
-use crate::classify::{Cause, ErrorClass};
-use crate::lock::lock;
-use crate::signal::Signal;
-use crate::{Error, clock, telemetry};
+use crate::attempt::{ErrorClass, ErrorKind, Outcome, Verdict};
+use crate::error::Error;
+use crate::telemetry;
+use crate::util::{clock, lock};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
@@ -117,9 +117,10 @@ impl Waiter {
         }
         if gate.rejects_all_since().is_some_and(|start| now - start.max(self.since) > FUTILE_WAIT) {
             // A retry would only queue again.
-            let signal = Signal { retry_after: hold, own_limit: Some(0), ..REFUSAL };
-            return Err(Error::new(signal)
-                .with_message("the server has rejected every request for two minutes"));
+            let mut error =
+                refusal("the server has rejected every request for two minutes".into(), hold);
+            error.attach(Outcome::of(&error).with_verdict(Verdict::stop()));
+            return Err(error);
         }
         Ok(())
     }
@@ -136,8 +137,8 @@ impl Drop for Waiter {
     }
 }
 
-const REFUSAL: Signal = Signal::new(Cause::Throttled, ErrorClass::NeverSent);
-
 pub(super) fn refusal(message: String, retry_after: Option<Duration>) -> Error {
-    Error::new(Signal { retry_after, ..REFUSAL }).with_message(message)
+    Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
+        .with_retry_after(retry_after)
+        .with_message(message)
 }

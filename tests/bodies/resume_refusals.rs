@@ -23,7 +23,7 @@ async fn without_a_strong_validator_nothing_is_asked() {
     for lines in [
         "",
         r#"etag: W/"v1""#,
-        "etag: v1",
+        "etag: W/v1",
         r#"etag: "v1" | etag: "v2""#,
         OLD,
         &format!(r#"etag: W/"v1" | {OLD} | {later}"#),

@@ -31,6 +31,10 @@ fn restore(redis: &Redis) {
 async fn holds_and_rates_in_redis_are_read() {
     let redis = Redis::start();
     restore(&redis);
+    // The process that wrote these has ended, so it takes no part of a rate.
+    for key in redis.keys().iter().filter(|key| key.contains(":members:")) {
+        redis.query::<()>(&["DEL", key]);
+    }
     let store = redis.store("job");
     let throttle = ThrottleLayer::new().store(store.clone());
     assert!(store.flush().await);

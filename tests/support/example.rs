@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-/// A command for the named example, which is built first if it is stale.
+/// A command for the named example, which is built first if it is stale. With all features, it
+/// shares what `tests/run` has built.
 pub fn command(name: &str) -> tokio::process::Command {
     let build = Command::new(env!("CARGO"))
-        .args(["build", "--offline", "--quiet", "--example", name])
+        .args(["build", "--offline", "--quiet", "--all-features", "--example", name])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .env_clear()
         // What cargo sets for a test would make build scripts look stale.

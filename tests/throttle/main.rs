@@ -1,5 +1,6 @@
 //! The throttle, the breaker and the standard stack.
 
+#[cfg(feature = "redis")]
 #[path = "../support/redis.rs"]
 mod redis;
 #[path = "../support/mod.rs"]
@@ -11,6 +12,7 @@ mod learning;
 mod misleading;
 mod options;
 mod quotas;
+#[cfg(feature = "redis")]
 mod sharing;
 mod simulation;
 mod standard;

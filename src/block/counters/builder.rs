@@ -2,10 +2,10 @@
 
 use super::Counters;
 use super::ledger::Ledger;
+use super::limits::Limits;
 use super::windows::{MAX_RECENT, MAX_RECENT_PER_ORIGIN, MAX_WINDOW};
-use crate::SettingError;
 use crate::block::Lane;
-use std::collections::HashMap;
+use crate::util::SettingError;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,18 +18,21 @@ pub struct CountersBuilder {
     store: Option<crate::store::RedisStore>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Limits {
-    pub(super) window: Duration,
-    pub(super) overall: Option<u32>,
-    pub(super) per_origin: Option<u32>,
-    pub(super) lanes: HashMap<Arc<str>, u32>,
+impl Counters {
+    /// Counters in memory, with a window of 300 s and no thresholds.
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Sets a window, thresholds or a store.
+    pub fn builder() -> CountersBuilder {
+        CountersBuilder::default()
+    }
 }
 
-impl Default for Limits {
+impl Default for Counters {
     fn default() -> Self {
-        let window = Duration::from_secs(300);
-        Self { window, overall: None, per_origin: None, lanes: HashMap::new() }
+        Self::new()
     }
 }
 

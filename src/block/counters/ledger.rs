@@ -1,12 +1,12 @@
 //! The state behind counters. The same code applies this process's events and those of others.
 
-use super::builder::Limits;
 use super::event::{Event, Micros, Outbox, Source, micros};
+use super::limits::Limits;
 use super::totals::{OTHER, Totals};
 use super::windows::{MAX_ORIGINS, MAX_RECENT, MAX_RECENT_PER_ORIGIN, MAX_WINDOW, Window, Windows};
 use super::{Interrupt, Snapshot};
 use crate::block::Lane;
-use crate::origin::origin;
+use crate::util::origin::origin;
 use http::{StatusCode, Uri};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use super::totals::Row;
 use crate::block::Lane;
-use crate::origin::origin;
+use crate::util::origin::origin;
 use http::{StatusCode, Uri};
 use std::collections::BTreeMap;
 use std::sync::Arc;

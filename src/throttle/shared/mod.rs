@@ -6,8 +6,8 @@ pub(super) use link::{Link, News};
 
 use super::origins::{Origin, Origins};
 use super::pacing::MEMORY;
-use crate::lock::lock;
 use crate::store::{RedisStore, Sharing, script};
+use crate::util::lock;
 use link::{Report, Row};
 use redis::Script;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -48,7 +48,7 @@ impl Shared {
         };
         Self {
             task: Sharing::new(store, INTERVAL, round),
-            process: format!("{:016x}", rand::random::<u64>()),
+            process: format!("{:016x}", crate::util::unique_bits() as u64),
             cursor: AtomicU64::new(0),
             watched: Mutex::default(),
         }

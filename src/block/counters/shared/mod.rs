@@ -5,8 +5,8 @@ mod wire;
 use super::event::{Event, Micros, Outbox, micros};
 use super::ledger::Ledger;
 use super::totals::{MAX_ROWS, Row, Totals};
-use crate::lock::lock;
 use crate::store::{RedisStore, Sharing, script};
+use crate::util::lock;
 use redis::{Script, ScriptInvocation};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -43,7 +43,7 @@ struct Batch {
 
 pub(super) fn share(ledger: &Arc<Mutex<Ledger>>, store: &RedisStore) -> Sharing {
     lock(ledger).outbox = Some(Outbox::default());
-    let writer = format!("{:016x}", rand::random::<u64>());
+    let writer = format!("{:016x}", crate::util::unique_bits() as u64);
     let replica = Replica { writer, epoch: String::new(), cursor: 0, batch_number: 0, batch: None };
     let state = Arc::new((Mutex::new(replica), ledger.clone()));
     Sharing::new(store, INTERVAL, move |store| {

@@ -1,7 +1,6 @@
 //! The record of a request's attempts.
 
-use super::Stop;
-use crate::classify::{Cause, ErrorClass};
+use super::{ErrorClass, ErrorKind, Stop};
 use http::{Response, StatusCode};
 use std::fmt;
 use std::time::Duration;
@@ -13,8 +12,9 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct History {
     /// Never empty.
-    pub(super) attempts: Vec<Attempt>,
-    pub(super) stop: Stop,
+    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) stop: Stop,
+    pub(crate) may_be_own_doing: bool,
 }
 
 impl History {
@@ -42,6 +42,15 @@ impl History {
     pub fn retry_after(&self) -> Option<Duration> {
         self.attempts.last()?.retry_after
     }
+
+    /// Whether the last response may refuse a write only because an earlier attempt, whose outcome
+    /// is unknown, has already carried it out.
+    ///
+    /// That is so for a 409 or a 412, as to a PUT with `If-None-Match: *`, and for a 404 or a 410
+    /// to a DELETE. Read the resource to find out.
+    pub fn may_be_own_doing(&self) -> bool {
+        self.may_be_own_doing
+    }
 }
 
 impl fmt::Display for History {
@@ -58,16 +67,16 @@ impl fmt::Display for History {
 /// One attempt: how it ended, and the wait that followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
-    pub(super) number: u32,
-    pub(super) outcome: Outcome,
-    pub(super) retry_after: Option<Duration>,
-    pub(super) wait: Option<Duration>,
+    pub(crate) number: u32,
+    pub(crate) ending: Ending,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(crate) enum Ending {
     Response(StatusCode),
-    Error(Cause, ErrorClass),
+    Error(ErrorKind, ErrorClass),
 }
 
 impl Attempt {
@@ -78,17 +87,25 @@ impl Attempt {
 
     /// The status, if the attempt got a response.
     pub fn status(&self) -> Option<StatusCode> {
-        match self.outcome {
-            Outcome::Response(status) => Some(status),
-            Outcome::Error(..) => None,
+        match self.ending {
+            Ending::Response(status) => Some(status),
+            Ending::Error(..) => None,
         }
     }
 
     /// The class of the error, if the attempt got no response.
     pub fn error_class(&self) -> Option<ErrorClass> {
-        match self.outcome {
-            Outcome::Response(_) => None,
-            Outcome::Error(_, class) => Some(class),
+        match self.ending {
+            Ending::Response(_) => None,
+            Ending::Error(_, class) => Some(class),
+        }
+    }
+
+    /// The kind of the error, if the attempt got no response.
+    pub fn error_kind(&self) -> Option<ErrorKind> {
+        match self.ending {
+            Ending::Response(_) => None,
+            Ending::Error(kind, _) => Some(kind),
         }
     }
 
@@ -103,10 +120,7 @@ impl Attempt {
     }
 
     pub(crate) fn error_label(&self) -> Option<&'static str> {
-        match self.outcome {
-            Outcome::Response(_) => None,
-            Outcome::Error(cause, _) => Some(cause.label()),
-        }
+        self.error_kind().map(ErrorKind::label)
     }
 }
 
@@ -114,9 +128,9 @@ impl Attempt {
 impl fmt::Display for Attempt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "attempt {}: ", self.number)?;
-        match self.outcome {
-            Outcome::Response(status) => write!(f, "{status}")?,
-            Outcome::Error(cause, _) => f.write_str(cause.description())?,
+        match self.ending {
+            Ending::Response(status) => write!(f, "{status}")?,
+            Ending::Error(kind, _) => f.write_str(kind.description())?,
         }
         match self.wait {
             Some(wait) => write!(f, ", retrying in {:.2}s", wait.as_secs_f64()),

@@ -5,12 +5,12 @@ use std::fmt;
 use std::time::Duration;
 use tokio::time::Instant;
 
-/// How much is lost if an entry is evicted.
+/// The order in which entries are evicted, by what is lost with them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Worth {
-    Nothing,
+pub(crate) enum EvictionPriority {
+    Idle,
     /// Something learned, which can be learned again.
-    Knowledge,
+    Learned,
     /// A promise: the entry stays.
     Pinned,
 }
@@ -42,15 +42,15 @@ impl<T> Table<T> {
         value: T,
         capacity: usize,
         now: Instant,
-        worth: impl Fn(&T) -> Worth,
+        priority: impl Fn(&T) -> EvictionPriority,
     ) -> Option<&mut T> {
         if self.entries.len() >= capacity && self.next_sweep.is_none_or(|due| now >= due) {
             // Freeing an eighth at a time keeps the cost of a sweep constant per insertion.
             let target = capacity - capacity.div_ceil(8);
-            for cheapest in [Worth::Nothing, Worth::Knowledge] {
+            for cheapest in [EvictionPriority::Idle, EvictionPriority::Learned] {
                 let mut excess = self.entries.len().saturating_sub(target);
                 self.entries.retain(|_, entry| {
-                    let is_evicted = excess > 0 && worth(entry) <= cheapest;
+                    let is_evicted = excess > 0 && priority(entry) <= cheapest;
                     excess -= usize::from(is_evicted);
                     !is_evicted
                 });

@@ -35,7 +35,7 @@ macro_rules! as_itself {
 }
 
 as_itself! {
-    crate::Error,
+    super::Error,
     std::convert::Infallible,
     std::io::Error,
     #[cfg(feature = "hyper")] hyper::Error,

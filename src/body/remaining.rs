@@ -2,7 +2,7 @@
 //! does after an HTTP/2 reset with `NO_ERROR`.
 
 use super::{ended_early, into_bytes};
-use crate::Error;
+use crate::error::Error;
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use http_body::{Body, Frame};
@@ -11,15 +11,15 @@ use std::task::{Context, Poll, ready};
 use tower::BoxError;
 
 /// The least that a body has yet to send.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Owed(u64);
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RemainingBytes(u64);
 
-impl Owed {
-    pub(crate) fn by(body: &impl Body) -> Self {
+impl RemainingBytes {
+    pub(crate) fn of(body: &impl Body) -> Self {
         Self(body.size_hint().lower())
     }
 
-    pub(crate) fn is_settled(self) -> bool {
+    pub(crate) fn is_zero(self) -> bool {
         self.0 == 0
     }
 
@@ -32,7 +32,7 @@ impl Owed {
             ready!(body.poll_frame(cx)).transpose().map_err(Error::of_body)?.map(into_bytes);
         match frame.as_ref().and_then(Frame::data_ref) {
             Some(data) => self.0 = self.0.saturating_sub(data.len() as u64),
-            None if !self.is_settled() => return Poll::Ready(Err(ended_early())),
+            None if !self.is_zero() => return Poll::Ready(Err(ended_early())),
             None => {}
         }
         Poll::Ready(Ok(frame))

@@ -1,8 +1,9 @@
 //! A request body's source, and the record of what it has produced.
 
+use super::frames::FrameResult;
 use super::remake::Remade;
 use super::{RemakeBody, append_within, into_bytes};
-use crate::retry::Stop;
+use crate::attempt::Stop;
 use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame};
@@ -13,8 +14,6 @@ use tower::BoxError;
 /// A replay is copied out in pieces of this size, so that it never doubles the record.
 const REPLAY_FRAME: usize = 64 * 1024;
 
-pub(super) type FrameResult = Option<Result<Frame<Bytes>, BoxError>>;
-
 enum Source<B> {
     Original(Pin<Box<B>>),
     Remade(Remade),
@@ -22,7 +21,7 @@ enum Source<B> {
     Failed,
 }
 
-pub(super) struct Tape<B> {
+pub(super) struct ReplayBuffer<B> {
     source: Source<B>,
     remake: Option<RemakeBody>,
     /// The size that the original body promised.
@@ -38,7 +37,7 @@ pub(super) struct Tape<B> {
     trailers_sent: bool,
 }
 
-impl<B: Body> Tape<B> {
+impl<B: Body> ReplayBuffer<B> {
     pub(super) fn new(body: B, limit: usize, remake: Option<RemakeBody>) -> Self {
         let exact_size = body.size_hint().exact();
         // A body that is known not to fit is recorded too: an attempt often fails near its start.
@@ -56,7 +55,7 @@ impl<B: Body> Tape<B> {
     }
 }
 
-impl<B> Tape<B> {
+impl<B> ReplayBuffer<B> {
     /// Prepares for a reader that starts at the first byte.
     pub(super) fn rewind(&mut self) -> Result<(), Stop> {
         match (&self.source, &self.record, &self.remake) {
@@ -96,7 +95,7 @@ impl<B> Tape<B> {
     }
 }
 
-impl<B: Body<Error: Into<BoxError>>> Tape<B> {
+impl<B: Body<Error: Into<BoxError>>> ReplayBuffer<B> {
     /// The frame that starts at `position`: from the record if it is there, else from the source.
     pub(super) fn poll_frame(&mut self, position: u64, cx: &mut Context<'_>) -> Poll<FrameResult> {
         if let Some(record) = self.record.as_ref().filter(|_| position < self.taken) {

@@ -12,42 +12,65 @@ pub enum ErrorClass {
     Permanent,
 }
 
-/// A failure in words of our own: a client's message may hold the URL and its query.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "which causes can arise depends on the features")]
-pub(crate) enum Cause {
-    Refused,
+/// What went wrong. Get it from [`Error::kind`](crate::Error::kind).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The server refused the connection.
+    ConnectionRefused,
+    /// No connection was made for another reason, such as a name that does not resolve.
     Connect,
+    /// No connection was made in time.
     ConnectTimeout,
+    /// TLS failed, as with a bad certificate.
     Tls,
+    /// The connection or the HTTP/2 stream was reset.
     Reset,
+    /// The connection closed before the response's head was complete.
     Closed,
+    /// The server did not take the HTTP/2 stream.
     StreamRefused,
+    /// The attempt took too long.
     Timeout,
+    /// The request cannot be sent as it is.
     InvalidRequest,
+    /// The response is not valid HTTP, or cannot be used.
     InvalidResponse,
-    Unknown,
+    /// The request's deadline passed.
     Deadline,
+    /// The response's body was cut, or could not be continued.
     Body,
+    /// The response's body stopped arriving.
     Stalled,
+    /// A throttle kept the request back.
     Throttled,
+    /// A circuit breaker kept the request back.
     CircuitOpen,
+    /// The response was a block page.
     Blocked,
+    /// An error that this crate does not know.
+    Other,
 }
 
-impl Cause {
+impl ErrorKind {
     /// The value of `error.type` in logs and metrics.
     pub(crate) const fn label(self) -> &'static str {
         self.words().0
     }
 
+    /// Whether one of our layers kept the request back.
+    pub(crate) const fn is_refusal(self) -> bool {
+        matches!(self, Self::Throttled | Self::CircuitOpen)
+    }
+
+    /// In words of our own: a client's message may hold the URL and its query.
     pub(crate) const fn description(self) -> &'static str {
         self.words().1
     }
 
     const fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::Refused => ("connection_refused", "connection refused"),
+            Self::ConnectionRefused => ("connection_refused", "connection refused"),
             Self::Connect => ("connect_failed", "could not connect"),
             Self::ConnectTimeout => ("connect_timeout", "timed out while connecting"),
             Self::Tls => ("tls", "TLS failed"),
@@ -59,7 +82,7 @@ impl Cause {
             Self::Timeout => ("timeout", "timed out"),
             Self::InvalidRequest => ("invalid_request", "the request could not be sent as it is"),
             Self::InvalidResponse => ("invalid_response", "the response is not valid HTTP"),
-            Self::Unknown => ("_OTHER", "the request failed"),
+            Self::Other => ("_OTHER", "the request failed"),
             Self::Deadline => ("deadline", "timed out"),
             Self::Body => ("body", "the body was cut short"),
             Self::Stalled => ("body_stalled", "timed out while waiting for more of the body"),

@@ -1,5 +1,6 @@
 //! What makes a request safe to send twice.
 
+use crate::util::unique_bits;
 use http::{HeaderMap, HeaderValue};
 
 /// RFC 9110, section 9.2.2, and `QUERY`, which is defined as safe.
@@ -19,7 +20,7 @@ pub(crate) fn has_idempotency_key(headers: &HeaderMap) -> bool {
 
 /// A version 4 UUID. It never comes from the seeded generator, or two runs would share keys.
 pub(crate) fn new_idempotency_key() -> HeaderValue {
-    let bits = rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | (0x4 << 76 | 0x2 << 62);
+    let bits = unique_bits() & !(0xf << 76 | 0x3 << 62) | (0x4 << 76 | 0x2 << 62);
     let hex = format!("{bits:032x}");
     let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
     HeaderValue::try_from(uuid).expect("hex digits and hyphens are valid in a header")

@@ -1,12 +1,11 @@
 //! Starts a flaky server, sends it three requests, and prints each attempt.
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
-use axum::routing::{get, post};
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use http::{Request, Response};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::{
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioIo},
+};
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use tower::{BoxError, ServiceBuilder, ServiceExt};
@@ -21,8 +20,8 @@ async fn main() -> Result<(), BoxError> {
 
     for (method, path) in [("GET", "/flaky"), ("GET", "/missing"), ("POST", "/orders")] {
         println!("{method} {path}");
-        let request = http::Request::builder().method(method).uri(format!("http://{server}{path}"));
-        let response = client.clone().oneshot(request.body(Full::<Bytes>::default())?).await?;
+        let request = Request::builder().method(method).uri(format!("http://{server}{path}"));
+        let response = client.clone().oneshot(request.body(String::new())?).await?;
         match History::of(&response) {
             Some(history) => println!(
                 "  attempt {}: {}\n  => {history}",
@@ -36,19 +35,28 @@ async fn main() -> Result<(), BoxError> {
 }
 
 async fn start_flaky_server() -> std::io::Result<SocketAddr> {
-    static VISITS: AtomicUsize = AtomicUsize::new(0);
-    let flaky = || async {
-        match VISITS.fetch_add(1, Ordering::Relaxed) {
-            0 => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]).into_response(),
-            1 => StatusCode::SERVICE_UNAVAILABLE.into_response(),
-            _ => "hello".into_response(),
-        }
-    };
-    let app = Router::new()
-        .route("/flaky", get(flaky))
-        .route("/orders", post(StatusCode::SERVICE_UNAVAILABLE));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    tokio::spawn(async { axum::serve(listener, app).await });
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let stream = TokioIo::new(stream);
+            tokio::spawn(http1::Builder::new().serve_connection(stream, service_fn(answer)));
+        }
+    });
     Ok(address)
+}
+
+async fn answer(request: Request<Incoming>) -> http::Result<Response<String>> {
+    static VISITS: AtomicUsize = AtomicUsize::new(0);
+    let response = Response::builder();
+    let response = match request.uri().path() {
+        "/flaky" => match VISITS.fetch_add(1, Ordering::Relaxed) {
+            0 => response.status(429).header("retry-after", "1"),
+            1 => response.status(503),
+            _ => response.status(200),
+        },
+        "/orders" => response.status(503),
+        _ => response.status(404),
+    };
+    response.body(String::new())
 }

@@ -19,11 +19,11 @@ use std::time::Duration;
 #[must_use]
 pub struct RetryOverride {
     pub(crate) off: bool,
-    pub(super) idempotent: Option<bool>,
-    pub(super) max_retries: Option<u32>,
-    pub(super) max_retry_after: Option<Duration>,
-    pub(super) deadline: Option<Duration>,
-    pub(super) schedule: Option<Schedule>,
+    pub(crate) idempotent: Option<bool>,
+    pub(crate) max_retries: Option<u32>,
+    pub(crate) max_retry_after: Option<Duration>,
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) schedule: Option<Schedule>,
 }
 
 impl RetryOverride {
@@ -43,30 +43,31 @@ impl RetryOverride {
         self
     }
 
-    /// Replaces [`RetryLayer::max_retries`](super::RetryLayer::max_retries).
+    /// Replaces [`RetryLayer::max_retries`](crate::RetryLayer::max_retries), and caps the retries
+    /// of block pages too.
     pub fn max_retries(mut self, retries: u32) -> Self {
         self.max_retries = Some(retries);
         self
     }
 
-    /// As [`RetryLayer::unlimited_retries`](super::RetryLayer::unlimited_retries).
+    /// As [`RetryLayer::unlimited_retries`](crate::RetryLayer::unlimited_retries).
     pub fn unlimited_retries(self) -> Self {
         self.max_retries(u32::MAX)
     }
 
-    /// Replaces [`RetryLayer::max_retry_after`](super::RetryLayer::max_retry_after).
+    /// Replaces [`RetryLayer::max_retry_after`](crate::RetryLayer::max_retry_after).
     pub fn max_retry_after(mut self, maximum: Duration) -> Self {
         self.max_retry_after = Some(maximum);
         self
     }
 
-    /// Replaces [`RetryLayer::deadline`](super::RetryLayer::deadline).
+    /// Replaces [`RetryLayer::deadline`](crate::RetryLayer::deadline).
     pub fn deadline(mut self, deadline: Duration) -> Self {
         self.deadline = Some(deadline);
         self
     }
 
-    /// Replaces [`RetryLayer::schedule`](super::RetryLayer::schedule).
+    /// Replaces [`RetryLayer::schedule`](crate::RetryLayer::schedule).
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.schedule = Some(schedule);
         self

@@ -28,6 +28,8 @@ pub enum Stop {
     BodyTooLarge,
     /// The source of the request body failed.
     BodyFailed,
+    /// The clones of the request body share one stream, which an attempt has read.
+    BodyShared,
 }
 
 impl Stop {
@@ -57,6 +59,10 @@ impl Stop {
             Self::Budget => ("budget", "the retry budget is empty"),
             Self::BodyTooLarge => ("body_too_large", "the request body is over the replay limit"),
             Self::BodyFailed => ("body_failed", "the request body could not be read"),
+            Self::BodyShared => (
+                "body_shared",
+                "the request body's clones share one stream; use `RetryLayer::replay_bodies`",
+            ),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Notices a body that has stopped arriving.
 
-use crate::classify::{Cause, ErrorClass};
-use crate::signal::Signal;
-use crate::{Error, clock};
+use crate::attempt::{ErrorClass, ErrorKind};
+use crate::error::Error;
+use crate::util::clock;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -40,6 +40,6 @@ impl Stall {
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due())));
         ready!(timer.as_mut().poll(cx));
         self.is_waiting = false;
-        Poll::Ready(Err(Error::new(Signal::new(Cause::Stalled, ErrorClass::MaybeProcessed))))
+        Poll::Ready(Err(Error::new(ErrorKind::Stalled, ErrorClass::MaybeProcessed)))
     }
 }

@@ -1,0 +1,138 @@
+//! What a response or an error means when no rule says otherwise.
+
+use crate::attempt::{AttemptResult, ErrorClass, Health, Load, Outcome, ResponseView, Verdict};
+use crate::attempt::{is_failure, is_transient};
+use crate::error::Error;
+use crate::hint;
+use http::{HeaderMap, StatusCode, response::Parts};
+use std::error::Error as StdError;
+use std::time::SystemTime;
+
+impl Outcome {
+    /// The outcome that an inner layer has left on a result, or else the built-in reading.
+    ///
+    /// ```
+    /// use tower_http_retry::classify::{Load, Outcome};
+    ///
+    /// let response = http::Response::builder().status(429).header("retry-after", 2).body(())?;
+    /// let outcome = Outcome::of(&response);
+    /// assert!(outcome.verdict().is_retry() && outcome.load() == Load::Rejected);
+    /// assert_eq!(outcome.retry_after(), Some(std::time::Duration::from_secs(2)));
+    /// # Ok::<(), http::Error>(())
+    /// ```
+    #[inline]
+    pub fn of<'a>(result: impl Into<AttemptResult<'a>>) -> Self {
+        let result = result.into();
+        match (result.error(), result.response()) {
+            (Some(error), _) => of_error(error),
+            (None, Some(response)) => {
+                Self::attached_to(response).unwrap_or_else(|| of_response(response))
+            }
+            (None, None) => unreachable!("a result is made from a response or an error"),
+        }
+    }
+}
+
+/// The health alone, which spares a success the search for quota headers.
+#[inline]
+pub(crate) fn health_of(result: AttemptResult<'_>) -> Health {
+    match (result.error(), result.response()) {
+        (None, Some(response)) if !is_failure(response.status()) => {
+            Outcome::attached_to(response).map_or(Health::Up, |outcome| outcome.health)
+        }
+        _ => Outcome::of(result).health,
+    }
+}
+
+#[inline]
+fn of_response(response: ResponseView<'_>) -> Outcome {
+    if is_failure(response.status()) {
+        return of_failure(response);
+    }
+    Outcome::SUCCESS.with_retry_after(hint::after_success(response.headers()))
+}
+
+fn of_failure(response: ResponseView<'_>) -> Outcome {
+    let (status, headers, now) = (response.status(), response.headers(), SystemTime::now());
+    let mut retry_after = hint::retry_after(headers, now);
+    let mut is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
+    if is_rate_limit || status == StatusCode::FORBIDDEN {
+        let in_body = response.body().map(hint::read_body).unwrap_or_default();
+        is_rate_limit |= in_body.is_rate_limit || hint::shows_rate_limit(headers, now);
+        if is_rate_limit && retry_after.is_none_or(|wait| wait.is_zero()) {
+            let implied = in_body.retry_after.or_else(|| hint::likeliest_reset(headers, now));
+            retry_after = implied.or(retry_after);
+        }
+    }
+    let mut outcome = Outcome {
+        is_success: false,
+        verdict: Verdict { retry: is_rate_limit || is_transient(status), ..Verdict::stop() },
+        health: if status.is_server_error() && is_transient(status) {
+            Health::Failing
+        } else {
+            Health::Up
+        },
+        load: match status.as_u16() {
+            _ if is_rate_limit => Load::Rejected,
+            503 | 529 => Load::Unavailable,
+            500.. => Load::Unknown,
+            _ => Load::Accepted,
+        },
+        retry_after,
+        ..Outcome::SUCCESS
+    };
+    if let Some(verdict) = server_verdict(headers) {
+        outcome = outcome.with_verdict(verdict);
+    }
+    if outcome.is_vetoed() && outcome.load != Load::Accepted {
+        // What no retry cures, no slower pace cures either.
+        outcome.load = Load::Unknown;
+    }
+    outcome
+}
+
+/// What `x-should-retry` or `Stripe-Should-Retry` says. If they disagree, "no" wins.
+fn server_verdict(headers: &HeaderMap) -> Option<Verdict> {
+    let says = |answer: &[u8]| {
+        ["x-should-retry", "stripe-should-retry"]
+            .into_iter()
+            .flat_map(|name| headers.get_all(name))
+            .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
+            .any(|value| value.trim_ascii().eq_ignore_ascii_case(answer))
+    };
+    says(b"false").then(Verdict::stop).or_else(|| says(b"true").then(Verdict::retry))
+}
+
+fn of_error(error: &(dyn StdError + 'static)) -> Outcome {
+    let error = Error::like(error);
+    error.attached_outcome().unwrap_or_else(|| {
+        let verdict = match error.class() {
+            ErrorClass::NeverSent => Verdict::retry_unprocessed(),
+            ErrorClass::MaybeProcessed => Verdict::retry(),
+            ErrorClass::Permanent => Verdict::stop(),
+        };
+        let is_outage = verdict.retry && !error.kind().is_refusal();
+        Outcome {
+            is_success: false,
+            verdict: verdict.not_before(error.retry_after()),
+            health: if is_outage { Health::Down } else { Health::Unknown },
+            load: Load::Unknown,
+            ..Outcome::SUCCESS
+        }
+    })
+}
+
+/// The error for a response whose body failed while a layer read it. It keeps any wait that the
+/// head named.
+pub(crate) fn cut_short(error: Error, head: &Parts) -> Error {
+    let of_head = of_response(ResponseView::of_head(head));
+    let wait = of_head.retry_after.max(hint::retry_after(&head.headers, SystemTime::now()));
+    if wait.is_none() {
+        return error;
+    }
+    let outcome =
+        Outcome { is_success: false, verdict: Verdict::retry().not_before(wait), ..of_head };
+    let mut cut = Error::like(&error).with_message("the response was incomplete");
+    cut.attach(if of_head.is_success { outcome.with_health(Health::Down) } else { outcome });
+    cut.with_source(error)
+}

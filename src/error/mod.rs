@@ -1,0 +1,12 @@
+//! The one error type of every layer, and what other libraries' errors mean.
+
+mod as_error;
+mod chain;
+mod opaque;
+mod text;
+mod transport;
+
+pub use as_error::AsError;
+pub use opaque::Error;
+
+pub(crate) use chain::chain;

@@ -1,0 +1,132 @@
+//! Reads a client's error chain for evidence of what became of the request.
+
+use super::chain::{Link, chain};
+use super::text;
+use crate::attempt::{ErrorClass, ErrorKind};
+use std::io;
+
+/// What one link of a chain shows.
+#[derive(Clone, Copy)]
+enum Evidence {
+    /// No attempt can succeed.
+    Fatal(ErrorKind),
+    /// The request did not reach the application.
+    Unsent(ErrorKind),
+    /// The exchange broke at some point that this link does not tell.
+    Broken(ErrorKind),
+}
+
+/// Classifies a chain as a whole. A fatal link wins, and the innermost link names the cause.
+pub(super) fn diagnose(error: Link<'_>) -> (ErrorKind, ErrorClass) {
+    let (mut fatal, mut unsent, mut broken) = (None, None, None);
+    for link in chain(error) {
+        match evidence(link, unsent.is_some()) {
+            Some(Evidence::Fatal(cause)) => fatal = Some(cause),
+            Some(Evidence::Unsent(cause)) => unsent = Some(cause),
+            Some(Evidence::Broken(cause)) => broken = Some(cause),
+            None => {}
+        }
+    }
+    let unsent_class = if may_follow_redirects(error) {
+        ErrorClass::MaybeProcessed
+    } else {
+        ErrorClass::NeverSent
+    };
+    match (fatal, unsent, broken) {
+        (Some(cause), ..) => (cause, ErrorClass::Permanent),
+        (_, Some(_), Some(ErrorKind::Timeout)) => (ErrorKind::ConnectTimeout, unsent_class),
+        (_, Some(cause), _) => (cause, unsent_class),
+        (.., Some(cause)) => (cause, ErrorClass::MaybeProcessed),
+        _ => (ErrorKind::Other, ErrorClass::Permanent),
+    }
+}
+
+fn evidence(link: Link<'_>, is_connecting: bool) -> Option<Evidence> {
+    if is_connecting && text::is_bad_url(link) {
+        return Some(Evidence::Fatal(ErrorKind::InvalidRequest));
+    }
+    if link.is::<tower::timeout::error::Elapsed>() || link.is::<tokio::time::error::Elapsed>() {
+        return Some(Evidence::Broken(ErrorKind::Timeout));
+    }
+    if let Some(error) = link.downcast_ref() {
+        return io_evidence(error, is_connecting);
+    }
+    #[cfg(feature = "hyper-util")]
+    if let Some(error) = link.downcast_ref::<hyper_util::client::legacy::Error>() {
+        return error.is_connect().then_some(Evidence::Unsent(ErrorKind::Connect));
+    }
+    #[cfg(feature = "hyper")]
+    if let Some(error) = link.downcast_ref() {
+        return hyper_evidence(error);
+    }
+    #[cfg(feature = "h2")]
+    if let Some(error) = link.downcast_ref() {
+        return h2_evidence(error);
+    }
+    #[cfg(feature = "rustls")]
+    if link.is::<rustls::Error>() {
+        return Some(Evidence::Fatal(ErrorKind::Tls));
+    }
+    #[cfg(feature = "reqwest")]
+    if let Some(error) = link.downcast_ref::<reqwest::Error>() {
+        return match error {
+            _ if error.is_builder() || error.is_redirect() => {
+                Some(Evidence::Fatal(ErrorKind::InvalidRequest))
+            }
+            _ => error.is_timeout().then_some(Evidence::Broken(ErrorKind::Timeout)),
+        };
+    }
+    text::is_connector_failure(link).then_some(Evidence::Unsent(ErrorKind::Connect))
+}
+
+fn io_evidence(error: &io::Error, is_connecting: bool) -> Option<Evidence> {
+    use io::ErrorKind::*;
+    Some(match error.kind() {
+        ConnectionRefused => Evidence::Unsent(ErrorKind::ConnectionRefused),
+        TimedOut => Evidence::Broken(ErrorKind::Timeout),
+        // An established connection can lose its route too, so these do not prove "never sent".
+        ConnectionReset | ConnectionAborted | HostUnreachable | NetworkUnreachable
+        | NetworkDown => Evidence::Broken(ErrorKind::Reset),
+        BrokenPipe | NotConnected | UnexpectedEof => Evidence::Broken(ErrorKind::Closed),
+        // How TLS streams report a bad certificate, whichever version of rustls made it.
+        InvalidData if is_connecting => Evidence::Fatal(ErrorKind::Tls),
+        _ => return None,
+    })
+}
+
+#[cfg(feature = "hyper")]
+fn hyper_evidence(error: &hyper::Error) -> Option<Evidence> {
+    Some(match error {
+        _ if error.is_user() => Evidence::Fatal(ErrorKind::InvalidRequest),
+        _ if error.is_parse() => Evidence::Fatal(ErrorKind::InvalidResponse),
+        _ if error.is_timeout() => Evidence::Broken(ErrorKind::Timeout),
+        _ if error.is_incomplete_message() || error.is_canceled() || error.is_closed() => {
+            Evidence::Broken(ErrorKind::Closed)
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(feature = "h2")]
+fn h2_evidence(error: &h2::Error) -> Option<Evidence> {
+    if let Some(io) = error.get_io() {
+        return io_evidence(io, false);
+    }
+    let is_refusal = error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM);
+    Some(match error {
+        // h2 hands a remote GOAWAY only to the streams that it excludes.
+        _ if error.is_remote() && is_refusal => Evidence::Unsent(ErrorKind::StreamRefused),
+        _ if error.is_reset() => Evidence::Broken(ErrorKind::Reset),
+        _ if error.is_go_away() => Evidence::Fatal(ErrorKind::InvalidResponse),
+        _ => return None,
+    })
+}
+
+/// reqwest follows redirects by default, so the hop that failed may not have been the first.
+fn may_follow_redirects(error: Link<'_>) -> bool {
+    #[cfg(feature = "reqwest")]
+    let is_reqwest = |link: Link<'_>| link.is::<reqwest::Error>();
+    #[cfg(not(feature = "reqwest"))]
+    let is_reqwest = |_: Link<'_>| false;
+    chain(error).any(|link| is_reqwest(link) || text::is_from_reqwest(link))
+}

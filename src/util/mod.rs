@@ -1,0 +1,14 @@
+//! Small tools that know nothing of retries.
+
+pub(crate) mod clock;
+pub(crate) mod origin;
+pub(crate) mod table;
+
+mod accessors;
+mod lock;
+mod random;
+mod setting;
+
+pub use setting::SettingError;
+
+pub(crate) use {accessors::inner_accessors, lock::lock, random::unique_bits};
