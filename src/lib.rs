@@ -45,6 +45,8 @@ pub mod body;
 pub mod breaker;
 pub mod buffer;
 pub mod classify;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 pub mod hint;
 #[cfg(feature = "paginate")]
 pub mod paginate;

@@ -1,0 +1,3 @@
+//! A tonic client that follows a service config.
+
+fn main() {}

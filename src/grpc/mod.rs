@@ -1,0 +1,1 @@
+//! Retries and hedging for gRPC, as a service config describes them.

@@ -1,0 +1,1 @@
+//! The gRPC layer between a real tonic client and server.
