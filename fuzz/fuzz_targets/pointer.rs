@@ -1,4 +1,4 @@
-//! The walk over JSON text finds what `serde_json` finds in the parsed document.
+//! The search in JSON text finds what `serde_json` finds in the parsed document.
 #![no_main]
 
 use futures_util::TryStreamExt;

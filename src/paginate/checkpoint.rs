@@ -1,10 +1,10 @@
 //! A place in a list.
 
-use super::Endpoint;
-use super::seen::Mark;
+use super::fingerprint::Fingerprint;
 use super::step::Position;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use url::Url;
 
 /// The place just after the last item delivered, from which a new stream can
 /// [resume](super::Paginator::resume).
@@ -16,18 +16,18 @@ use std::fmt;
 pub struct Checkpoint {
     version: Version,
     /// The endpoint's origin and path. Its query may hold a key that is renewed before resuming.
-    list: Mark,
+    list: Fingerprint,
     page: u64,
     items: u64,
     /// `None` once the list is complete.
     pub(super) position: Option<Position>,
     /// How many of `items` are on `page`, and what they were.
     pub(super) skip: u64,
-    pub(super) skipped: Mark,
+    pub(super) skipped: Fingerprint,
     /// The largest total that the API has stated.
     pub(super) total: Option<u64>,
     /// What a resumed stream must remember so as not to repeat itself at once.
-    pub(super) seen: Vec<Mark>,
+    pub(super) seen: Vec<Fingerprint>,
 }
 
 impl Checkpoint {
@@ -50,35 +50,35 @@ impl Checkpoint {
     /// way on when the page has changed and an exact resume is refused.
     #[must_use]
     pub fn restart_page(self) -> Self {
-        Self { items: self.items_before_page(), skip: 0, skipped: Mark::default(), ..self }
+        Self { items: self.items_before_page(), skip: 0, skipped: Fingerprint::default(), ..self }
     }
 
-    pub(super) fn start(endpoint: &Endpoint) -> Self {
+    pub(super) fn start(url: &Url) -> Self {
         Self {
             version: Version,
-            list: Mark::default().add(&endpoint.url[..url::Position::AfterPath]),
+            list: Fingerprint::default().add(&url[..url::Position::AfterPath]),
             page: 1,
             items: 0,
             position: Some(Position::First),
             skip: 0,
-            skipped: Mark::default(),
+            skipped: Fingerprint::default(),
             total: None,
             seen: Vec::new(),
         }
     }
 
-    pub(super) fn belongs_to(&self, endpoint: &Endpoint) -> bool {
-        self.list == Self::start(endpoint).list
+    pub(super) fn belongs_to(&self, url: &Url) -> bool {
+        self.list == Self::start(url).list
     }
 
     pub(super) fn items_before_page(&self) -> u64 {
         self.items.saturating_sub(self.skip)
     }
 
-    /// Moves to just after the page's first `count` items, whose mark is `mark`.
-    pub(super) fn move_past(&mut self, count: u64, mark: Mark) {
+    /// Moves to just after the page's first `count` items, whose fingerprint is `fingerprint`.
+    pub(super) fn move_past(&mut self, count: u64, fingerprint: Fingerprint) {
         self.items = self.items_before_page().saturating_add(count);
-        (self.skip, self.skipped) = (count, mark);
+        (self.skip, self.skipped) = (count, fingerprint);
     }
 
     /// Moves from the end of a page to the start of the next, or to the end of the list.

@@ -43,7 +43,7 @@ impl Document {
 
     /// The text of a field, unless it is absent or null.
     pub(super) fn field(&self, pointer: &Pointer) -> Result<Option<&str>, Error> {
-        let field = pointer.find(self.text()).map_err(|error| self.misshapen(pointer, &error))?;
+        let field = pointer.find(self.text()).map_err(|error| self.wrong_shape(pointer, &error))?;
         Ok(field.filter(|&field| field != "null"))
     }
 
@@ -66,7 +66,7 @@ impl Document {
             let mut parser = serde_json::Deserializer::from_str(json);
             serde_path_to_error::deserialize(&mut parser).map_err(|error| {
                 let path: String = error.path().iter().filter_map(token).collect();
-                self.misshapen(format!("{place}{path}"), error.inner())
+                self.wrong_shape(format!("{place}{path}"), error.inner())
             })
         })
     }
@@ -81,7 +81,7 @@ impl Document {
         Error::new(kind, message)
     }
 
-    fn misshapen(&self, place: impl Display, error: &serde_json::Error) -> Error {
+    fn wrong_shape(&self, place: impl Display, error: &serde_json::Error) -> Error {
         // The position counts from the start of the part, so it would mislead.
         let position = format!(" at line {} column {}", error.line(), error.column());
         let problem = self.secrets.excerpt(error.to_string().trim_end_matches(&position));

@@ -1,6 +1,6 @@
 //! The stream of items.
 
-use super::reader::{Open, Reader};
+use super::reader::{CurrentPage, Reader};
 use super::{Checkpoint, Error};
 use futures_core::{FusedStream, Stream};
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use std::task::{Context, Poll, ready};
 #[must_use = "streams do nothing unless polled"]
 pub struct Items<T> {
     reader: Reader,
-    page: Option<Open>,
+    page: Option<CurrentPage>,
     item: PhantomData<fn() -> T>,
 }
 

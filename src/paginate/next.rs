@@ -125,7 +125,7 @@ impl Next {
     }
 
     /// Whether only a request past the end can show that the list has ended.
-    pub(super) fn overshoots(&self) -> bool {
+    pub(super) fn needs_request_past_end(&self) -> bool {
         self.is_offset() && self.flag.is_none()
     }
 

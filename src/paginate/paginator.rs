@@ -3,6 +3,7 @@
 use super::fetch::Client;
 use super::pointer::Pointer;
 use super::reader::Reader;
+use super::settings::Settings;
 use super::total::Total;
 use super::{Checkpoint, Endpoint, Items, Next, Pages};
 use crate::util::SettingError;
@@ -21,16 +22,6 @@ pub struct Paginator {
     start: Checkpoint,
 }
 
-pub(super) struct Settings {
-    pub(super) endpoint: Endpoint,
-    pub(super) next: Next,
-    pub(super) items: Pointer,
-    pub(super) allow_missing_items: bool,
-    pub(super) total: Option<Total>,
-    pub(super) max_pages: u64,
-    pub(super) final_uri: fn(&Extensions) -> Option<&Uri>,
-}
-
 impl Paginator {
     /// A paginator for a list whose pages are arrays. If the array is in a field, name it with
     /// [`items_at`](Self::items_at).
@@ -44,7 +35,7 @@ impl Paginator {
         B: Default + 'static,
         R: Body<Error: Into<BoxError>> + Send + 'static,
     {
-        let start = Checkpoint::start(&endpoint);
+        let start = Checkpoint::start(&endpoint.url);
         let settings = Settings {
             endpoint,
             next,
@@ -131,7 +122,7 @@ impl Paginator {
     ///
     /// If the checkpoint was made for another origin or path.
     pub fn resume(mut self, checkpoint: Checkpoint) -> Result<Self, SettingError> {
-        if !checkpoint.belongs_to(&self.settings.endpoint) {
+        if !checkpoint.belongs_to(&self.settings.endpoint.url) {
             return Err(SettingError::new("checkpoint", "it was made for another URL"));
         }
         self.start = checkpoint;

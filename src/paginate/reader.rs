@@ -1,15 +1,15 @@
-//! What both streams are made of: a walk that can be polled, and a place in its latest page.
+//! What both streams are made of: a pager that can be polled, and a place in its latest page.
 
 use super::fetch::Client;
-use super::paginator::Settings;
+use super::pager::Pager;
 use super::pointer::Pointer;
-use super::walk::Walk;
+use super::settings::Settings;
 use super::{Checkpoint, Error, PageView};
 use serde::de::DeserializeOwned;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-type Advance = (Walk, Result<Option<(PageView, usize)>, Error>);
+type Advance = (Pager, Result<Option<(PageView, usize)>, Error>);
 
 pub(super) struct Reader {
     /// Does nothing until it is polled. `None` once the stream has ended.
@@ -20,7 +20,7 @@ pub(super) struct Reader {
 }
 
 /// A page that is being delivered.
-pub(super) struct Open {
+pub(super) struct CurrentPage {
     pub(super) view: PageView,
     /// Where the undelivered items begin in the page's text.
     rest: usize,
@@ -31,18 +31,21 @@ pub(super) struct Open {
 impl Reader {
     pub(super) fn new(client: Client, settings: Settings, at: Checkpoint) -> Self {
         let items = settings.items.clone();
-        let walk = Walk::new(client, settings, at.clone());
-        Self { advance: Some(Box::pin(advance(walk))), items, at }
+        let pager = Pager::new(client, settings, at.clone());
+        Self { advance: Some(Box::pin(advance(pager))), items, at }
     }
 
-    pub(super) fn poll_page(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Open>, Error>> {
+    pub(super) fn poll_page(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Option<CurrentPage>, Error>> {
         let Some(future) = &mut self.advance else { return Poll::Ready(Ok(None)) };
-        let (walk, result) = ready!(future.as_mut().poll(cx));
-        let end = walk.at.clone();
+        let (pager, result) = ready!(future.as_mut().poll(cx));
+        let end = pager.at.clone();
         Poll::Ready(match result {
             Ok(Some((view, rest))) => {
-                self.advance = Some(Box::pin(advance(walk)));
-                Ok(Some(Open { view, rest, end }))
+                self.advance = Some(Box::pin(advance(pager)));
+                Ok(Some(CurrentPage { view, rest, end }))
             }
             Ok(None) => {
                 (self.advance, self.at) = (None, end);
@@ -58,7 +61,7 @@ impl Reader {
     /// Decodes the page's next item, which is its `index`th, and returns it with its text.
     pub(super) fn decode<'a, T: DeserializeOwned>(
         &mut self,
-        page: &'a mut Open,
+        page: &'a mut CurrentPage,
         index: u64,
     ) -> Result<Option<(T, &'a str)>, Error> {
         let mut rest = page.view.elements(page.rest);
@@ -78,7 +81,7 @@ impl Reader {
     }
 }
 
-async fn advance(mut walk: Walk) -> Advance {
-    let result = walk.advance().await;
-    (walk, result)
+async fn advance(mut pager: Pager) -> Advance {
+    let result = pager.advance().await;
+    (pager, result)
 }

@@ -1,7 +1,7 @@
 //! The way to a page.
 
+use super::fingerprint::Fingerprint;
 use super::query::Pair;
-use super::seen::Mark;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -38,14 +38,14 @@ pub(super) enum Position {
 }
 
 impl Position {
-    pub(super) fn mark(&self) -> Mark {
+    pub(super) fn fingerprint(&self) -> Fingerprint {
         // A start of its own keeps a position apart from a page of items with the same text.
-        let start = Mark::default().add("position");
+        let start = Fingerprint::default().add("position");
         match self {
             Self::First => start,
-            Self::Query(pairs) => {
-                pairs.iter().fold(start, |mark, (name, value)| mark.add(name).add(value))
-            }
+            Self::Query(pairs) => pairs
+                .iter()
+                .fold(start, |fingerprint, (name, value)| fingerprint.add(name).add(value)),
             Self::Url(url) => start.add(url),
         }
     }

@@ -1,9 +1,8 @@
 //! A page as the server sent it.
 
 use super::document::Document;
-use super::paginator::Settings;
+use super::fingerprint::Fingerprint;
 use super::pointer::{Elements, Pointer};
-use super::seen::Mark;
 use super::{Error, ErrorKind};
 use http::HeaderMap;
 use serde::Deserialize;
@@ -19,7 +18,7 @@ pub struct PageView {
     pub(super) items: Range<usize>,
     pub(super) count: u64,
     /// Of all the items.
-    pub(super) mark: Mark,
+    pub(super) fingerprint: Fingerprint,
     items_before: u64,
 }
 
@@ -56,20 +55,21 @@ impl PageView {
 
     pub(super) fn new(
         document: Document,
-        settings: &Settings,
+        pointer: &Pointer,
+        allow_missing: bool,
         at: &super::Checkpoint,
     ) -> Result<Self, Error> {
         let text = document.text();
-        let array = match document.field(&settings.items)? {
+        let array = match document.field(pointer)? {
             Some(array) if array.starts_with('[') => array,
-            None if settings.allow_missing_items => &text[..0],
-            _ => return Err(document.unexpected(ErrorKind::Shape, &settings.items, "an array")),
+            None if allow_missing => &text[..0],
+            _ => return Err(document.unexpected(ErrorKind::Shape, pointer, "an array")),
         };
         let start = array.as_ptr().addr() - text.as_ptr().addr();
         let items = start..start + array.len();
-        let (count, mark) = tally(Elements(array));
+        let (count, fingerprint) = count_and_fingerprint(Elements(array));
         let (number, items_before) = (at.page(), at.items_before_page());
-        Ok(Self { document, number, items, count, mark, items_before })
+        Ok(Self { document, number, items, count, fingerprint, items_before })
     }
 
     /// The items that begin at `from` or later in the document's text.
@@ -81,7 +81,7 @@ impl PageView {
     pub(super) fn skip(&self, at: &super::Checkpoint) -> Result<usize, Error> {
         let mut rest = self.elements(self.items.start);
         let passed = (0..at.skip).map_while(|_| rest.next());
-        if tally(passed) != (at.skip, at.skipped) {
+        if count_and_fingerprint(passed) != (at.skip, at.skipped) {
             let message = "the page no longer begins with the items that were delivered from it";
             return Err(Error::new(ErrorKind::Checkpoint, message));
         }
@@ -89,8 +89,10 @@ impl PageView {
     }
 }
 
-fn tally<'a>(items: impl Iterator<Item = &'a str>) -> (u64, Mark) {
-    items.fold((0, Mark::default()), |(count, mark), item| (count + 1, mark.add(item)))
+fn count_and_fingerprint<'a>(items: impl Iterator<Item = &'a str>) -> (u64, Fingerprint) {
+    items.fold((0, Fingerprint::default()), |(count, fingerprint), item| {
+        (count + 1, fingerprint.add(item))
+    })
 }
 
 impl fmt::Debug for PageView {

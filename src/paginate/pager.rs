@@ -1,30 +1,30 @@
 //! Goes from page to page, and decides whether the list has ended or failed.
 
 use super::fetch::Client;
-use super::paginator::Settings;
-use super::seen::Seen;
+use super::fingerprint::RecentFingerprints;
+use super::settings::Settings;
 use super::step::Position;
 use super::{Checkpoint, Error, ErrorKind, PageView};
 use http::StatusCode;
 use url::Url;
 
-pub(super) struct Walk {
+pub(super) struct Pager {
     client: Client,
     settings: Settings,
     /// Where the reader is once it has taken all that was handed out.
     pub(super) at: Checkpoint,
-    seen: Seen,
+    seen: RecentFingerprints,
     pages_read: u64,
     /// A failure to go on from the latest page, whose items are delivered first.
     failure: Option<Error>,
 }
 
-impl Walk {
+impl Pager {
     pub(super) fn new(client: Client, settings: Settings, at: Checkpoint) -> Self {
-        let mut seen = Seen::default();
+        let mut seen = RecentFingerprints::default();
         // A link may lead back to the first page.
-        seen.insert(Position::Url(settings.endpoint.url.as_str().into()).mark());
-        at.seen.iter().for_each(|&mark| seen.insert(mark));
+        seen.insert(Position::Url(settings.endpoint.url.as_str().into()).fingerprint());
+        at.seen.iter().for_each(|&fingerprint| seen.insert(fingerprint));
         Self { client, settings, at, seen, pages_read: 0, failure: None }
     }
 
@@ -44,24 +44,25 @@ impl Walk {
             self.at.total = self.at.total.max(total.read(&page.document)?);
         }
 
-        self.seen.insert(position.mark());
+        self.seen.insert(position.fingerprint());
         let next = self.next_position(&page, first_offset);
-        let next_mark = next.as_ref().ok().and_then(Option::as_ref).map(Position::mark);
-        let leads_back = next_mark.filter(|&mark| self.seen.contains(mark));
+        let next_fingerprint =
+            next.as_ref().ok().and_then(Option::as_ref).map(Position::fingerprint);
+        let leads_back = next_fingerprint.filter(|&fingerprint| self.seen.contains(fingerprint));
         // Equal pages can be genuine, so they count only where the position does not vouch for them.
         let is_copy = page.count > 0
-            && self.seen.contains(page.mark)
+            && self.seen.contains(page.fingerprint)
             && (leads_back.is_some() || self.settings.next.is_offset());
-        self.at.seen.extend(leads_back.filter(|mark| !self.at.seen.contains(mark)));
+        self.at.seen.extend(leads_back.filter(|fingerprint| !self.at.seen.contains(fingerprint)));
         if is_copy {
-            self.at.seen = leads_back.into_iter().chain([page.mark]).collect();
+            self.at.seen = leads_back.into_iter().chain([page.fingerprint]).collect();
             self.repeat("the server sent the same items again; does it know the parameter?")?;
             self.turn_page(None, first_offset)?;
             return Ok(None);
         }
 
-        self.seen.insert(page.mark);
-        self.at.move_past(page.count, page.mark);
+        self.seen.insert(page.fingerprint);
+        self.at.move_past(page.count, page.fingerprint);
         let next = match leads_back {
             Some(_) => self.repeat("the next cursor or link repeats an earlier one").map(|()| None),
             None => next,
@@ -78,7 +79,7 @@ impl Walk {
     ) -> Result<Option<PageView>, Error> {
         let Settings { endpoint, next, max_pages, final_uri, .. } = &self.settings;
         let reached = first_offset.saturating_add(self.at.items());
-        let may_be_past_end = next.overshoots()
+        let may_be_past_end = next.needs_request_past_end()
             && self.at.skip == 0
             && self.at.total.is_none_or(|total| total == reached);
         let at_limit = self.pages_read >= *max_pages;
@@ -100,7 +101,8 @@ impl Walk {
         if let Some(url) = arrived.and_then(|uri| Url::parse(&uri.to_string()).ok()) {
             document.url = url;
         }
-        let page = PageView::new(document, &self.settings, &self.at)?;
+        let Settings { items, allow_missing_items, .. } = &self.settings;
+        let page = PageView::new(document, items, *allow_missing_items, &self.at)?;
         if at_limit && page.count > 0 {
             return Err(over_limit());
         }

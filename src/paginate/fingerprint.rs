@@ -9,9 +9,9 @@ use std::collections::HashSet;
 /// FNV-1a cut to 53 bits, which survive a store that reads numbers as floats.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct Mark(u64);
+pub(super) struct Fingerprint(u64);
 
-impl Mark {
+impl Fingerprint {
     const BITS: u64 = (1 << 53) - 1;
 
     pub(super) fn add(self, text: &str) -> Self {
@@ -22,32 +22,32 @@ impl Mark {
     }
 }
 
-impl Default for Mark {
+impl Default for Fingerprint {
     fn default() -> Self {
         Self(0xcbf2_9ce4_8422_2325 & Self::BITS)
     }
 }
 
-/// The marks of at least the latest 10,000 pages. A longer cycle runs into the page limit.
+/// The fingerprints of at least the latest 10,000 pages. A longer cycle runs into the page limit.
 #[derive(Default)]
-pub(super) struct Seen {
-    newer: HashSet<Mark>,
-    older: HashSet<Mark>,
+pub(super) struct RecentFingerprints {
+    newer: HashSet<Fingerprint>,
+    older: HashSet<Fingerprint>,
 }
 
-impl Seen {
+impl RecentFingerprints {
     /// Each page leaves two: its position and its items.
     const GENERATION: usize = 2 * 10_000;
 
-    pub(super) fn contains(&self, mark: Mark) -> bool {
-        self.newer.contains(&mark) || self.older.contains(&mark)
+    pub(super) fn contains(&self, fingerprint: Fingerprint) -> bool {
+        self.newer.contains(&fingerprint) || self.older.contains(&fingerprint)
     }
 
-    pub(super) fn insert(&mut self, mark: Mark) {
+    pub(super) fn insert(&mut self, fingerprint: Fingerprint) {
         if self.newer.len() == Self::GENERATION {
             std::mem::swap(&mut self.newer, &mut self.older);
             self.newer.clear();
         }
-        self.newer.insert(mark);
+        self.newer.insert(fingerprint);
     }
 }
