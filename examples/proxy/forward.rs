@@ -1,11 +1,11 @@
 //! The handler: one request to the upstream, and its answer or our failure back.
 
-use crate::common::{self, Client};
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::header::{CONNECTION, HOST, RETRY_AFTER, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use http_retry::{stderr, transport::Client};
 use tower::{Service, ServiceExt};
 use tower_http_retry::Error;
 use tower_http_retry::body::{ReplayBodies, ReplayBody};
@@ -72,7 +72,7 @@ fn drop_hop_by_hop(headers: &mut HeaderMap) {
 }
 
 fn failure(error: &Error) -> Response {
-    common::report("proxy", error);
+    stderr::report("proxy", error);
     let status = if error.is_throttled() || error.is_circuit_open() {
         StatusCode::SERVICE_UNAVAILABLE
     } else if error.is_timeout() {

@@ -5,8 +5,6 @@
 //! curl -T Cargo.toml http://127.0.0.1:3000/echo
 //! ```
 
-#[path = "../common/mod.rs"]
-mod common;
 mod flaky;
 mod forward;
 
@@ -14,6 +12,7 @@ use axum::Router;
 use clap::Parser;
 use forward::Proxy;
 use http::Uri;
+use http_retry::{stderr, transport};
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -44,7 +43,7 @@ async fn main() -> ExitCode {
     match run(Arguments::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            common::report("proxy", &*error);
+            stderr::report("proxy", &*error);
             ExitCode::FAILURE
         }
     }
@@ -61,11 +60,11 @@ async fn run(arguments: Arguments) -> Result<(), BoxError> {
 
     let retry = RetryLayer::new()
         .replay_bodies(REPLAY_LIMIT)
-        .on_retry(|event| common::note(format_args!("proxy: {}", event.attempt())));
+        .on_retry(|event| stderr::note(format_args!("proxy: {}", event.attempt())));
     let client = StandardLayer::new()
         .retry(retry)
         .attempt_timeout(Duration::from_secs(arguments.timeout))
-        .layer(common::client());
+        .layer(transport::direct());
     let app = Router::new().fallback(forward::forward).with_state(Proxy { client, upstream });
     Ok(axum::serve(listener, app).await?)
 }

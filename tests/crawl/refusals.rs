@@ -1,6 +1,6 @@
 //! The throttle's refusals, which take minutes to come about and so need the paused clock.
 
-#[path = "../../examples/crawl/miss.rs"]
+#[path = "../../cli/src/crawl/miss.rs"]
 #[allow(dead_code, reason = "the program uses the rest")]
 mod miss;
 

@@ -3,7 +3,7 @@
 //! The block layer would count a response until its `Retry-After` is over. The crawl sends nothing
 //! before then, so a site that always names a wait would never get past a count of one.
 
-use crate::options::Options;
+use super::options::Options;
 use http::{Response, Uri};
 use std::time::Duration;
 use tower_http_retry::Error;

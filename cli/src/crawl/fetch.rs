@@ -1,10 +1,10 @@
 //! One attempt at one page. The queue does the retrying, so that no worker sleeps.
 
-use crate::counting::Counting;
-use crate::folder::{Entry, Folder, file_name};
-use crate::miss::Miss;
-use crate::options::Options;
-use crate::{common, list};
+use super::counting::Counting;
+use super::folder::{Entry, Folder, file_name};
+use super::list;
+use super::miss::Miss;
+use super::options::Options;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT};
 use http::{HeaderValue, Request, Response};
@@ -53,7 +53,7 @@ impl Fetcher {
             .layer(block)
             .layer(DecompressionLayer::new())
             .map_response(respell_encoding)
-            .service(common::client());
+            .service(crate::transport::direct());
         Self { client, counting, folder: Arc::new(folder), max_page_size: options.max_page_size }
     }
 

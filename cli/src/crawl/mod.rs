@@ -6,9 +6,6 @@
 //!
 //! `docs/block-pages.md` describes the options, the output folder and the exit codes.
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod counting;
 mod fetch;
 mod folder;
@@ -35,13 +32,14 @@ const FAILED: u8 = 2;
 const INTERRUPTED: u8 = 21;
 const CTRL_C: u8 = 130;
 
+/// Runs the command with the arguments of this process.
 #[tokio::main]
-async fn main() -> ExitCode {
+pub async fn main() -> ExitCode {
     let options = Options::parse();
     let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
     warnings.without_time().with_target(false).with_writer(std::io::stderr).init();
     ExitCode::from(crawl(&options).await.unwrap_or_else(|error| {
-        common::report("crawl", &*error);
+        crate::stderr::report("crawl", &*error);
         FAILED
     }))
 }

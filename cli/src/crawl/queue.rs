@@ -1,6 +1,6 @@
 //! Chooses the next page, so that no origin keeps the others waiting.
 
-use crate::list::Page;
+use super::list::Page;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use tokio::time::Instant;
 use url::Origin;

@@ -1,7 +1,7 @@
 //! Progress and notices on stderr, and the summary on stdout.
 
-use crate::common::printable;
-use crate::list::Page;
+use super::list::Page;
+use crate::stderr::printable;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use std::io::{self, Write};
 use std::time::Duration;

@@ -1,11 +1,11 @@
 //! Hands pages to workers, and decides what becomes of those that were not saved.
 
-use crate::fetch::Fetcher;
-use crate::list::Page;
-use crate::miss::Miss;
-use crate::options::Options;
-use crate::queue::Queue;
-use crate::report::Report;
+use super::fetch::Fetcher;
+use super::list::Page;
+use super::miss::Miss;
+use super::options::Options;
+use super::queue::Queue;
+use super::report::Report;
 use futures_util::FutureExt;
 use http::HeaderMap;
 use std::pin::pin;

@@ -1,6 +1,6 @@
 //! The command line.
 
-use crate::common::{Header, HeaderParser};
+use crate::header::{Header, HeaderParser};
 use http::{HeaderValue, header::USER_AGENT};
 use tower::BoxError;
 use tower_http_retry::paginate::{Endpoint, Next};

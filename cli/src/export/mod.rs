@@ -6,8 +6,6 @@
 //! ```
 
 mod arguments;
-#[path = "../common/mod.rs"]
-mod common;
 mod demo;
 mod leftovers;
 mod lines;
@@ -28,8 +26,9 @@ const MAX_PAGE_SIZE: usize = 64 * 1024 * 1024;
 /// For the head and the body of one page together.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Runs the command with the arguments of this process.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+pub async fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(usage) => {
@@ -44,7 +43,7 @@ async fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            progress(common::printable(&describe(&*error)));
+            progress(crate::stderr::printable(&describe(&*error)));
             progress(format_args!("incomplete: stopped after {}", items(written)));
             ExitCode::FAILURE
         }
@@ -60,7 +59,7 @@ async fn export(arguments: &Arguments, written: &mut usize) -> Result<(), BoxErr
     let client = ServiceBuilder::new()
         .layer(StandardLayer::new().retry(retry).attempt_timeout(attempt_timeout))
         .layer(BufferResponseLayer::new(MAX_PAGE_SIZE))
-        .service(common::client::<String>());
+        .service(crate::transport::direct::<String>());
 
     let endpoint = arguments.endpoint(&url)?.max_body_size(MAX_PAGE_SIZE);
     let mut paginator = Paginator::new(client, endpoint, arguments.next()?)

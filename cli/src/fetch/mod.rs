@@ -4,15 +4,13 @@
 //! cargo run --example fetch -- [-X METHOD] [-H 'name: value']... [-d DATA] [-T FILE] [-o FILE] URL
 //! ```
 
-#[path = "../common/mod.rs"]
-mod common;
 mod output;
 mod patience;
 mod progress;
 mod request;
 
+use crate::header::{Header, HeaderParser};
 use clap::Parser;
-use common::{Header, HeaderParser};
 use http_body::Body;
 use http_body_util::BodyExt;
 use output::Output;
@@ -51,8 +49,9 @@ struct Arguments {
     url: String,
 }
 
+/// Runs the command with the arguments of this process.
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
+pub async fn main() -> std::process::ExitCode {
     let arguments = Arguments::try_parse().unwrap_or_else(|error| {
         let _ = error.print();
         std::process::exit(error.use_stderr().into())
@@ -66,7 +65,7 @@ async fn main() {
     };
     progress.clear();
     if let Err(error) = &result {
-        common::report("fetch", &**error);
+        crate::stderr::report("fetch", &**error);
     }
     // Returning would wait for any read of stdin that is still blocked.
     std::process::exit(result.is_err().into())
@@ -83,7 +82,7 @@ async fn fetch(arguments: Arguments, progress: &Progress) -> Result<(), BoxError
         .on_retry(move |event| retries.note(event.attempt()));
     let resume =
         ResumeLayer::new().idle_timeout(READ_TIMEOUT).on_resume(move |event| resumes.note(event));
-    let http = common::client();
+    let http = crate::transport::direct();
     let client = ServiceBuilder::new()
         .layer(resume)
         // `patience` stands in for the attempt timeout.

@@ -1,7 +1,7 @@
 //! The read timeout while a request is sent. A plain attempt timeout would end a long upload.
 
-use crate::common::Client;
-use crate::{Progress, READ_TIMEOUT};
+use super::{Progress, READ_TIMEOUT};
+use crate::transport::Client;
 use bytes::Bytes;
 use http::{Request, Response, header::CONTENT_LENGTH};
 use http_body::{Body, Frame, SizeHint};

@@ -32,7 +32,7 @@ impl Progress {
 
     /// Prints a line above the bar.
     pub fn note(&self, line: impl Display) {
-        self.0.suspend(|| crate::common::note(line));
+        self.0.suspend(|| crate::stderr::note(line));
     }
 
     pub fn clear(&self) {

@@ -1,6 +1,6 @@
 //! Turns the arguments into a request.
 
-use crate::Arguments;
+use super::Arguments;
 use bytes::Bytes;
 use futures_util::Stream;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
