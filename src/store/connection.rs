@@ -2,7 +2,7 @@
 
 use redis::aio::MultiplexedConnection;
 use redis::{
-    AsyncConnectionConfig, Client, FromRedisValue, RedisError, RedisResult, Script,
+    AsyncConnectionConfig, Client, ErrorKind, FromRedisValue, RedisError, RedisResult, Script,
     ScriptInvocation,
 };
 use std::time::Duration;
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 /// For connecting, and for each reply.
 const TIMEOUT: Duration = Duration::from_secs(1);
 /// How long calls fail at once after Redis did not answer.
-const PAUSE: Duration = Duration::from_millis(500);
+pub(super) const PAUSE: Duration = Duration::from_millis(500);
 /// Refusals closer than this are one outage: a full Redis refuses some scripts and runs others.
 const REFUSAL_GAP: Duration = Duration::from_secs(60);
 
@@ -22,6 +22,17 @@ pub(crate) fn script(body: &str) -> Script {
         "local time = redis.call('TIME')\n\
          local now = time[1] * 1000 + math.floor(time[2] / 1000)\n{body}"
     ))
+}
+
+/// The host and port, or the socket's path. It holds no credentials.
+pub(super) fn address(client: &Client) -> String {
+    client.get_connection_info().addr().to_string()
+}
+
+/// Whether a new connection would be refused alike. After another error, such as `READONLY` from a
+/// demoted server, a new one may reach another server.
+fn is_about_the_script(error: &RedisError) -> bool {
+    matches!(error.code(), Some("WRONGTYPE" | "OOM" | "NOPERM"))
 }
 
 pub(super) struct Connection {
@@ -40,11 +51,6 @@ struct State {
 impl Connection {
     pub(super) fn new(client: Client) -> Self {
         Self { client, state: Mutex::default() }
-    }
-
-    /// The host and port, or the socket's path. It holds no credentials.
-    pub(super) fn address(&self) -> String {
-        self.client.get_connection_info().addr().to_string()
     }
 
     /// Lets the next call try Redis even if the last one has just failed.
@@ -80,16 +86,18 @@ impl Connection {
             }
         };
         // This loads the script if Redis does not know it, as after a restart.
-        let reply = call.invoke_async(&mut connection).await?;
-        *open = Some(connection);
-        Ok(reply)
+        let reply = call.invoke_async(&mut connection).await;
+        if reply.as_ref().err().is_none_or(is_about_the_script) {
+            *open = Some(connection);
+        }
+        reply
     }
 
     fn note_success(&self, state: &mut State) {
         if std::mem::take(&mut state.is_out) {
             tracing::info!(
                 target: "tower_http_retry::store",
-                redis = self.address(),
+                redis = address(&self.client),
                 "sharing through Redis has resumed"
             );
         }
@@ -97,22 +105,25 @@ impl Connection {
 
     fn note_failure(&self, state: &mut State, error: &RedisError) {
         let now = Instant::now();
-        let mut is_news = !state.is_out;
+        let mut should_warn = !state.is_out;
         if error.is_io_error() || error.is_unrecoverable_error() {
             state.paused_until = Some(now + PAUSE);
         } else {
-            is_news &= state.last_refusal.replace(now).is_none_or(|last| now - last > REFUSAL_GAP);
+            should_warn &=
+                state.last_refusal.replace(now).is_none_or(|last| now - last > REFUSAL_GAP);
         }
-        if is_news {
+        if should_warn {
             state.is_out = true;
             // Redis's own words can quote a command, and with it the password.
             let cause = match error.code() {
-                _ if error.is_io_error() => error.to_string(),
+                _ if error.is_io_error() || error.kind() == ErrorKind::InvalidClientConfig => {
+                    error.to_string()
+                }
                 code => code.unwrap_or(error.category()).to_owned(),
             };
             tracing::warn!(
                 target: "tower_http_retry::store",
-                redis = self.address(),
+                redis = address(&self.client),
                 cause,
                 "Redis is unavailable; going on with local state"
             );

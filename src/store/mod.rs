@@ -17,14 +17,16 @@
 //! # }
 //! ```
 //!
-//! Requests never wait for Redis: they use local state, which a background task exchanges. While
-//! Redis is slow or down they go on alone, one warning is logged, and sharing resumes by itself.
-//! `docs/redis.md` lists the keys.
+//! Requests never wait for Redis: they use local state, which the store's own thread exchanges.
+//! While Redis is slow or down they go on alone, one warning is logged, and sharing resumes by
+//! itself. `docs/redis.md` lists the keys.
 
 mod connection;
 mod key;
 mod redis_store;
 mod sharing;
+mod thread;
+mod url;
 mod worker;
 
 pub use redis_store::RedisStore;

@@ -2,24 +2,23 @@
 
 use super::RedisStore;
 use super::worker::Worker;
-use crate::util::lock;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::runtime::Handle;
-use tokio::sync::Notify;
-use tokio::task::JoinHandle;
 
 /// Runs a round at an interval, when woken, and on [`RedisStore::flush`], never two at once.
-/// Dropping it ends the task.
+/// Dropping it runs a last round, and then ends the task.
 pub(crate) struct Sharing {
+    store: RedisStore,
     worker: Arc<Worker>,
-    task: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Sharing {
-    /// `round` says whether it reached Redis. It must not own the `Sharing`, or neither would
-    /// ever be dropped.
+    /// `round` says whether it reached Redis. It owns the state that it sends, for the last round,
+    /// but not the `Sharing`, or neither would ever be dropped.
+    ///
+    /// It runs on the store's thread and reads the owner's clock. It must set no timer and spawn
+    /// no task, since those would be the owner's runtime's, which may be idle.
     pub(crate) fn new<F>(
         store: &RedisStore,
         interval: Duration,
@@ -29,38 +28,25 @@ impl Sharing {
         F: Future<Output = bool> + Send + 'static,
     {
         let own_store = store.clone();
-        let worker = Arc::new(Worker {
-            round: Box::new(move || Box::pin(round(own_store.clone()))),
-            interval,
-            turn: tokio::sync::Mutex::default(),
-            news: Notify::new(),
-        });
-        store.enrol(&worker);
-        Self { worker, task: Mutex::default() }
+        let worker = store.enrol(Box::new(move || Box::pin(round(own_store.clone()))), interval);
+        Self { store: store.clone(), worker }
     }
 
-    /// Starts the task unless it is running. Call it on use: layers may be built outside a runtime.
+    /// Starts the task unless it is running. Call it on use, so that an unused owner costs nothing.
     pub(crate) fn start(&self) {
-        let mut task = lock(&self.task);
-        if task.as_ref().is_none_or(JoinHandle::is_finished)
-            && let Ok(runtime) = Handle::try_current()
-        {
-            *task = Some(runtime.spawn(self.worker.clone().work()));
-        }
+        self.worker.start(|| self.store.thread());
     }
 
     /// Asks for a round without waiting for the interval.
     pub(crate) fn wake(&self) {
         self.start();
-        self.worker.news.notify_one();
+        self.worker.wake();
     }
 }
 
 impl Drop for Sharing {
     fn drop(&mut self) {
-        if let Some(task) = &*lock(&self.task) {
-            task.abort();
-        }
+        self.worker.finish();
     }
 }
 

@@ -165,3 +165,20 @@ fn settings_that_cannot_work_are_refused() {
     assert_eq!(builder().interrupt_overall(0).unwrap_err().setting(), "threshold");
     assert!(builder().interrupt_per_origin(1001).unwrap_err().to_string().contains("1 to 1000"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn beyond_4096_origins_the_window_that_ends_first_makes_room() {
+    let counters = Counters::new();
+    let origin = |number: u32| format!("https://{number}.test");
+    let flag_for = |number, seconds: u32| {
+        let (uri, wait) = (uri(&origin(number)), Some(secs(seconds.into())));
+        counters.record_flagged(&uri, &Lane::default(), StatusCode::FORBIDDEN, wait);
+    };
+    (0..4096).for_each(|number| flag_for(number, 100 + number));
+    flag_for(0, 9000);
+    succeed(&counters, &origin(1));
+    (4096..4099).for_each(|number| flag_for(number, 9000));
+    let snapshot = counters.snapshot();
+    let recent = |number| snapshot.origin(&uri(&origin(number))).unwrap().recent();
+    assert_eq!([0, 1, 2, 3, 4, 4096, 4098].map(recent), [2, 0, 0, 0, 1, 1, 1]);
+}

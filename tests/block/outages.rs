@@ -1,17 +1,18 @@
-//! Redis is killed, frozen, full or locked.
+//! Redis is killed, frozen, full or locked, holds foreign data, or has its clock set back.
 
 use crate::redis_server::Redis;
-use crate::site::{A, counts, eventually, flag};
-use crate::support::{get, script::Script};
+use crate::site::{A, B, counts, eventually, flag, uri};
+use crate::support::{get, script::Script, secs};
 use futures_util::FutureExt;
 use std::io::{Read, Seek};
 use tempfile::NamedTempFile;
 use tower::{Layer, ServiceExt};
+use tower_http_retry::ThrottleLayer;
 use tower_http_retry::block::{BlockLayer, Counters};
 use tower_http_retry::store::RedisStore;
 use tracing::subscriber::DefaultGuard;
 
-/// What this thread logs, and so what a single-threaded runtime's tasks log.
+/// What this thread logs, and the stores that it is the first to use.
 struct Log {
     file: NamedTempFile,
     _guard: DefaultGuard,
@@ -117,5 +118,117 @@ async fn a_password_is_used_and_never_shown() {
     for url in ["http://:secret@localhost", "redis://:secret@localhost/db", ":secret@localhost"] {
         let message = RedisStore::new(url, "test").unwrap_err().to_string();
         assert!(message.contains("redis://") && !message.contains("secret"), "{message}");
+    }
+}
+
+#[test]
+fn a_url_that_needs_tls_names_the_missing_feature() {
+    for url in ["rediss://:secret@localhost", " REDISS://localhost:6380/1"] {
+        let message = RedisStore::new(url, "test").unwrap_err().to_string();
+        assert!(message.contains("tokio-rustls-comp") && !message.contains("secret"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_flush_reports_once_that_dropped_counters_lost_their_counts() {
+    let mut redis = Redis::start();
+    let store = redis.store("test");
+    redis.kill();
+    flag(&counters(&store), A);
+    assert!(!store.flush().await);
+    // With Redis still down, a flush succeeds only once the counters have given up.
+    while !store.flush().await {
+        tokio::time::sleep(secs(0.05)).await;
+    }
+
+    // Now they give up before any flush. Their connection stays open until then.
+    redis.restart();
+    redis.query::<()>(&["ACL", "SETUSER", "default", "-evalsha"]);
+    flag(&counters(&store), A);
+    eventually(|| redis.query::<String>(&["INFO", "errorstats"]).contains("NOPERM")).await;
+    eventually(|| redis.connections() == 0).await;
+    redis.query::<()>(&["ACL", "SETUSER", "default", "+evalsha"]);
+    assert_eq!([store.flush().await, store.flush().await], [false, true]);
+}
+
+fn key(name: &str) -> String {
+    format!("tower-http-retry:v1:test:block:{name}")
+}
+
+#[tokio::test]
+async fn foreign_data_in_any_key_stops_no_sharing() {
+    let redis = Redis::start();
+    let damage: [(&str, &[&str]); 9] = [
+        ("meta", &["SET", "x"]),
+        ("totals", &["SET", "x"]),
+        ("log", &["SET", "x"]),
+        ("writer", &["LPUSH", "x"]),
+        ("writer", &["SET", "x"]),
+        ("meta", &["HSET", "length", "x"]),
+        ("totals", &["HSET", "429 https://a.test default", "x", "403 https://b.test default", "x"]),
+        ("log", &["XADD", "*", "x", "x"]),
+        ("log", &["XADD", "2-1", "x", "x"]),
+    ];
+    for (name, command) in damage {
+        redis.query::<()>(&["FLUSHALL"]);
+        let (store, other_store) = (redis.store("test"), redis.store("test"));
+        let (one, throttle) = (counters(&store), ThrottleLayer::new().store(store.clone()));
+        flag(&one, A);
+        assert!(store.flush().await);
+        let damaged = redis.keys().into_iter().find(|it| it.starts_with(&key(name))).unwrap();
+        if command[0] == "LPUSH" {
+            redis.query::<()>(&[
+                "EVAL",
+                "redis.call('DEL', KEYS[1]) redis.call('LPUSH', KEYS[1], 'x')",
+                "1",
+                &damaged,
+            ]);
+        } else {
+            redis.query::<()>(&[&[command[0], &damaged], &command[1..]].concat());
+        }
+
+        flag(&one, B);
+        throttle.layer(Script::new(&["429 retry-after: 600"])).oneshot(get(A)).await.unwrap();
+        let (other, other_throttle) =
+            (counters(&other_store), ThrottleLayer::new().store(other_store.clone()));
+        assert!(store.flush().await && other_store.flush().await, "{name} {command:?}");
+        let of_b = other.snapshot().origin(&uri(B)).map(|tally| tally.total());
+        assert_eq!(of_b, Some(1), "{name} {command:?}");
+        assert!(other_throttle.state(A).unwrap().retry_after().is_some());
+        flag(&one, A);
+        assert!(store.flush().await, "{name} {command:?}");
+        drop((one, other, throttle, other_throttle));
+        eventually(|| redis.connections() == 0).await;
+    }
+}
+
+#[tokio::test]
+async fn sharing_goes_on_after_a_restart_with_the_clock_a_minute_behind() {
+    for keeps_data in [false, true] {
+        let mut redis = Redis::start();
+        // All that was written before the restart lies a minute ahead of the clock after it.
+        let ahead = ((redis.query::<(u64, u64)>(&["TIME"]).0 + 60) * 1_000_000).to_string();
+        redis.query::<()>(&["HSET", &key("meta"), "epoch", &ahead, "length", "1"]);
+        let event = "flag 300000000 https://a.test default";
+        redis.query::<()>(&[
+            "XADD",
+            &key("log"),
+            "1-0",
+            "writer",
+            "0f",
+            "at",
+            &ahead,
+            "event",
+            event,
+        ]);
+        let [one, other] = [(); 2].map(|()| counters(&redis.store("test")));
+        eventually(|| counts(&one) == (0, 1) && counts(&other) == (0, 1)).await;
+        if keeps_data {
+            redis.query::<()>(&["SAVE"]);
+        }
+        redis.restart();
+        flag(&one, A);
+        flag(&other, B);
+        eventually(|| counts(&one) == (2, 3) && counts(&other) == (2, 3)).await;
     }
 }

@@ -153,15 +153,66 @@ async fn healthy_requests_cost_no_round_trip() {
 }
 
 #[tokio::test]
-async fn the_task_ends_with_the_counters() {
+async fn nothing_runs_on_after_the_counters_and_the_store_can_be_used_again() {
     let redis = Redis::start();
+    let store = redis.store("test");
+    for total in 1..=2 {
+        let counters = Counters::builder().store(store.clone()).build();
+        flag(&counters, A);
+        flush(&[&store]).await;
+        assert_eq!(counts(&counters).0, total);
+        eventually(|| redis.connections() == 1).await;
+        drop(counters);
+        eventually(|| redis.connections() == 0).await;
+    }
+}
+
+#[test]
+fn sharing_outlasts_the_runtime_that_first_used_the_store() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    for is_dropped in [false, true] {
+        let redis = Redis::start();
+        let [(one, store), (other, _)] = [(); 2].map(|()| process(&redis, Counters::builder()));
+        let first = runtime();
+        first.block_on(async {
+            flag(&one, A);
+            flush(&[&store]).await;
+        });
+        let _idle = (!is_dropped).then_some(first);
+        runtime().block_on(async {
+            flag(&one, A);
+            flag(&other, B);
+            eventually(|| counts(&one).0 == 3 && counts(&other).0 == 3).await;
+            assert_eq!(timeout(secs(30.0), store.flush()).await, Ok(true));
+        });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_others_flag_is_timed_on_a_paused_clock_too() {
+    let redis = Redis::start();
+    let [(one, one_store), (other, other_store)] =
+        [(); 2].map(|()| process(&redis, Counters::builder()));
+    tokio::time::advance(secs(3600.0)).await;
+    flag(&one, A);
+    flush(&[&one_store, &other_store]).await;
+    assert_eq!(counts(&other), (1, 1));
+    tokio::time::advance(secs(301.0)).await;
+    assert_eq!(counts(&other), (1, 0));
+}
+
+#[tokio::test]
+async fn dropped_counters_send_what_they_still_had() {
+    let redis = Redis::start();
+    let (reader, reader_store) = process(&redis, Counters::builder());
     let (counters, store) = process(&redis, Counters::builder());
-    let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
-    flag(&counters, A);
-    flush(&[&store]).await;
-    assert!(tasks() > 0);
-    drop((counters, store));
-    eventually(|| tasks() == 0).await;
+    (0..600).for_each(|_| flag(&counters, A));
+    drop(counters);
+    flush(&[&store, &reader_store]).await;
+    assert_eq!(counts(&reader), (600, 600));
+
+    flag(&process(&redis, Counters::builder()).0, A);
+    eventually(|| counts(&reader) == (601, 601)).await;
 }
 
 #[tokio::test]

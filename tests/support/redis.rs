@@ -69,6 +69,11 @@ impl Redis {
         calls.split(',').next().unwrap().parse().unwrap()
     }
 
+    /// How many connections are open, besides the one that asks.
+    pub fn connections(&self) -> usize {
+        self.query::<String>(&["CLIENT", "LIST"]).lines().count() - 1
+    }
+
     fn signal(&self, name: &str) {
         let id = self.daemon.as_ref().expect("the server is running").id();
         let status = Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status();

@@ -52,8 +52,7 @@ impl Counters {
     /// Ends an interrupt in this process, so that the next can be awaited. Another flagged
     /// response raises it again if the count is still at the threshold.
     pub fn dismiss(&self, interrupt: &Interrupt) {
-        let is_other = |other: &Interrupt| other.origin() != interrupt.origin();
-        self.ledger().interrupts.send_modify(|standing| standing.retain(is_other));
+        self.ledger().dismiss(interrupt);
     }
 
     /// How much longer the lane is suspended, if it is.

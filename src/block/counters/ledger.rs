@@ -28,6 +28,8 @@ pub(super) struct Ledger {
     lanes: Windows,
     suspended_until: HashMap<Arc<str>, Micros>,
     pub(super) interrupts: watch::Sender<Vec<Interrupt>>,
+    /// The origins of `interrupts`, so that a flag need not search them.
+    interrupted: HashSet<Option<Arc<str>>>,
     /// What this process has counted.
     pub(super) own: Totals,
     /// The part of `own` that no store has confirmed. With `stored`, it is the whole.
@@ -49,6 +51,7 @@ impl Ledger {
             lanes: Windows::default(),
             suspended_until: HashMap::new(),
             interrupts: watch::Sender::default(),
+            interrupted: HashSet::new(),
             own: Totals::default(),
             unsent: Totals::default(),
             stored: Totals::default(),
@@ -94,6 +97,11 @@ impl Ledger {
         has_cleared
     }
 
+    pub(super) fn dismiss(&mut self, Interrupt { origin, .. }: &Interrupt) {
+        self.interrupted.remove(origin);
+        self.interrupts.send_modify(|standing| standing.retain(|other| other.origin != *origin));
+    }
+
     pub(super) fn suspension(&self, lane: &Lane) -> Option<Duration> {
         let left = self.suspended_until.get(lane.name())? - self.now();
         (left > 0).then(|| Duration::from_micros(left.unsigned_abs()))
@@ -120,7 +128,8 @@ impl Ledger {
                 let until = self.suspended_until.entry(lane).or_default();
                 *until = at.saturating_add(window).max(*until);
             }
-            Event::Interrupt(interrupt) if self.is_news(at, &interrupt) => {
+            Event::Interrupt(interrupt) if self.is_new(at, &interrupt) => {
+                self.interrupted.insert(interrupt.origin.clone());
                 self.interrupts.send_modify(|standing| standing.push(interrupt));
             }
             Event::Interrupt(_) => {}
@@ -141,8 +150,8 @@ impl Ledger {
             return;
         }
         let lane = self.lane_name(&source.lane);
-        let in_lane = self.lanes.entry(&lane).add(at, end, now, MAX_RECENT);
-        let of_origin = self.origins.entry(&source.origin).add(at, end, now, MAX_RECENT_PER_ORIGIN);
+        let in_lane = self.lanes.add(&lane, at, end, now, MAX_RECENT);
+        let of_origin = self.origins.add(&source.origin, at, end, now, MAX_RECENT_PER_ORIGIN);
         let in_all = self.overall.add(at, end, now, MAX_RECENT);
         if self.limits.lanes.get(&lane).is_some_and(|limit| in_lane >= *limit) {
             self.publish(at, Event::Suspend { lane, window });
@@ -151,7 +160,7 @@ impl Ledger {
             (self.limits.per_origin, Interrupt { origin: Some(source.origin), count: of_origin }),
             (self.limits.overall, Interrupt { origin: None, count: in_all }),
         ] {
-            if limit.is_some_and(|limit| interrupt.count >= limit) && self.is_news(at, &interrupt) {
+            if limit.is_some_and(|limit| interrupt.count >= limit) && self.is_new(at, &interrupt) {
                 self.publish(at, Event::Interrupt(interrupt));
             }
         }
@@ -164,11 +173,10 @@ impl Ledger {
     }
 
     /// An interrupt from before these counters were built is not: a restart deserves a try.
-    fn is_news(&self, at: Micros, interrupt: &Interrupt) -> bool {
-        let standing = self.interrupts.borrow();
+    fn is_new(&self, at: Micros, interrupt: &Interrupt) -> bool {
         at >= 0
-            && standing.len() < MAX_ORIGINS
-            && standing.iter().all(|other| other.origin != interrupt.origin)
+            && self.interrupted.len() < MAX_ORIGINS
+            && !self.interrupted.contains(&interrupt.origin)
     }
 
     fn publish(&mut self, at: Micros, event: Event) {

@@ -2,7 +2,7 @@
 
 use super::event::Micros;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,30 +48,47 @@ impl Window {
 
 /// A window for each origin, or each lane.
 #[derive(Default)]
-pub(super) struct Windows(HashMap<Arc<str>, Window>);
+pub(super) struct Windows {
+    by_name: HashMap<Arc<str>, Window>,
+    /// Each window's `last_end` and name, so that the first to end is found without a search.
+    by_end: BTreeSet<(Micros, Arc<str>)>,
+}
 
 impl Windows {
-    pub(super) fn entry(&mut self, name: &Arc<str>) -> &mut Window {
-        if self.0.len() >= MAX_ORIGINS && !self.0.contains_key(name) {
-            let first_to_end = self.0.iter().min_by_key(|(_, window)| window.last_end);
-            if let Some(name) = first_to_end.map(|(name, _)| name.clone()) {
-                self.0.remove(&name);
-            }
+    /// Adds a flag to one window and returns its count.
+    pub(super) fn add(
+        &mut self,
+        name: &Arc<str>,
+        at: Micros,
+        end: Micros,
+        now: Micros,
+        maximum: u32,
+    ) -> u32 {
+        if self.by_name.len() >= MAX_ORIGINS
+            && !self.by_name.contains_key(name)
+            && let Some((_, first_to_end)) = self.by_end.pop_first()
+        {
+            self.by_name.remove(&first_to_end);
         }
-        self.0.entry(name.clone()).or_default()
+        let window = self.by_name.entry(name.clone()).or_default();
+        self.by_end.remove(&(window.last_end, name.clone()));
+        let count = window.add(at, end, now, maximum);
+        self.by_end.insert((window.last_end, name.clone()));
+        count
     }
 
-    pub(super) fn clear(&mut self, name: &str, success: Micros) -> bool {
-        let Some(window) = self.0.get_mut(name) else { return false };
+    pub(super) fn clear(&mut self, name: &Arc<str>, success: Micros) -> bool {
+        let Some(window) = self.by_name.get_mut(name) else { return false };
         let has_cleared = window.clear(success);
         if window.flags.is_empty() {
-            self.0.remove(name);
+            self.by_end.remove(&(window.last_end, name.clone()));
+            self.by_name.remove(name);
         }
         has_cleared
     }
 
     pub(super) fn counts(&mut self, now: Micros) -> impl Iterator<Item = (&Arc<str>, u32)> {
-        let counts = self.0.iter_mut().map(move |(name, window)| (name, window.count(now)));
+        let counts = self.by_name.iter_mut().map(move |(name, window)| (name, window.count(now)));
         counts.filter(|(_, count)| *count > 0)
     }
 }

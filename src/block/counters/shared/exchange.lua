@@ -10,9 +10,28 @@ local function digits(number)
   return string.format('%.0f', number)
 end
 
+local function is_foreign(key, wanted)
+  local found = redis.call('TYPE', key).ok
+  return found ~= wanted and found ~= 'none'
+end
+
+local function is_count(text)
+  return text and #text < 16 and (text == '0' or string.match(text, '^[1-9]%d*$'))
+end
+
+-- These keys are ours, so one of another type is replaced. Without its totals, the data is lost.
+if is_foreign(meta, 'hash') or is_foreign(totals, 'hash') then
+  redis.call('DEL', meta)
+end
+for key, wanted in pairs({ [log] = 'stream', [last_batch] = 'string' }) do
+  if is_foreign(key, wanted) then
+    redis.call('DEL', key)
+  end
+end
+
 -- A new epoch tells every process that Redis has lost its data, so that each sends its own again.
 local epoch = redis.call('HGET', meta, 'epoch')
-if not epoch then
+if not epoch or not is_count(redis.call('HGET', meta, 'length')) then
   epoch = digits(micros)
   redis.call('DEL', totals, log)
   redis.call('HSET', meta, 'epoch', epoch, 'length', 0)
@@ -24,18 +43,26 @@ end
 
 local function append(age, event)
   local id = digits(redis.call('HINCRBY', meta, 'length', 1))
-  redis.call('XADD', log, 'MAXLEN', '~', LOG_LENGTH, id .. '-0',
-    'writer', writer, 'at', digits(micros - age), 'event', event)
+  local add = { 'XADD', log, 'MAXLEN', '~', LOG_LENGTH, id .. '-0',
+    'writer', writer, 'at', digits(micros - age), 'event', event }
+  -- A stream takes no entry numbered below its last, which only another program can have added.
+  if type(redis.pcall(unpack(add))) == 'table' then
+    redis.call('DEL', log)
+    redis.call(unpack(add))
+  end
 end
 
 -- A batch whose reply was lost comes again under the same number.
-if #ARGV >= FIRST_ITEM and batch > tonumber(redis.call('GET', last_batch) or 0) then
+if #ARGV >= FIRST_ITEM and batch > (tonumber(redis.call('GET', last_batch) or 0) or 0) then
   redis.call('SET', last_batch, ARGV[4], 'EX', DAY)
   local first_event = FIRST_ITEM + 2 * row_count
   for i = FIRST_ITEM, first_event - 1, 2 do
     local row = ARGV[i]
     if redis.call('HEXISTS', totals, row) == 0 and redis.call('HLEN', totals) >= max_rows then
       row = string.gsub(row, ' [^ ]+', ' other', 1)
+    end
+    if not is_count(redis.call('HGET', totals, row)) then
+      redis.call('HDEL', totals, row)
     end
     append(0, 'total ' .. digits(redis.call('HINCRBY', totals, row, ARGV[i + 1])) .. ' ' .. row)
   end
@@ -48,13 +75,13 @@ if #ARGV >= FIRST_ITEM and batch > tonumber(redis.call('GET', last_batch) or 0) 
 end
 
 local length = tonumber(redis.call('HGET', meta, 'length'))
-local entries = redis.call('XRANGE', log, digits(cursor + 1), '+', 'COUNT', page_size)
+local entries = redis.call('XRANGE', log, digits(cursor + 1), digits(length), 'COUNT', page_size)
 local events, first, last = {}, length + 1, length
 for i, entry in ipairs(entries) do
   local fields = entry[2]
   last = tonumber(string.match(entry[1], '%d+'))
   first = math.min(first, last)
-  events[i] = { fields[2], micros - tonumber(fields[4]), fields[6] }
+  events[i] = { fields[2], micros - (tonumber(fields[4] or 0) or 0), fields[6] or '' }
 end
 -- A reader that has missed part of the log needs the totals whole.
 local rows = first > cursor + 1 and redis.call('HGETALL', totals) or {}

@@ -23,7 +23,9 @@ static EXCHANGE: LazyLock<Script> = LazyLock::new(|| script(include_str!("exchan
 
 /// The epoch, the last entry read, the log's length, all totals if they are needed, and each
 /// entry's writer, age and text.
-type Reply = (String, u64, u64, Vec<(String, u64)>, Vec<(String, Micros, String)>);
+type Reply = (String, u64, u64, Vec<(Bytes, Bytes)>, Vec<(Bytes, Micros, Bytes)>);
+/// What another program wrote may not be text. It is skipped, and the rest of the reply is used.
+type Bytes = Vec<u8>;
 
 struct Replica {
     writer: String,
@@ -119,15 +121,15 @@ impl Replica {
                 ledger.unsent.0.insert(row, left - sent);
             }
         }
-        for (row, count) in rows.iter().filter_map(|(row, n)| Some((wire::read_row(row)?, *n))) {
+        for (row, count) in rows.iter().filter_map(|(row, count)| wire::read_total(row, count)) {
             raise_total(ledger, row, count);
         }
         let now = ledger.now();
         for (writer, age, text) in entries {
             match wire::read_entry(&text) {
                 Some(Entry::Total(row, count)) => raise_total(ledger, row, count),
-                Some(Entry::Event(event)) if writer != self.writer => {
-                    ledger.apply(now - age.max(0), event);
+                Some(Entry::Event(event)) if writer != self.writer.as_bytes() => {
+                    ledger.apply(now.saturating_sub(age.max(0)), event);
                 }
                 _ => {}
             }

@@ -15,7 +15,12 @@ pub(super) fn write_row((source, status): &Row) -> String {
     format!("{} {} {}", status.as_u16(), source.origin, source.lane)
 }
 
-pub(super) fn read_row(text: &str) -> Option<Row> {
+/// A field of the totals, and its value.
+pub(super) fn read_total(row: &[u8], count: &[u8]) -> Option<(Row, u64)> {
+    Some((read_row(str::from_utf8(row).ok()?)?, str::from_utf8(count).ok()?.parse().ok()?))
+}
+
+fn read_row(text: &str) -> Option<Row> {
     let (status, source) = text.split_once(' ')?;
     Some((read_source(source)?, status.parse().ok()?))
 }
@@ -34,8 +39,8 @@ pub(super) fn write_event(event: &Event) -> String {
 }
 
 /// `None` for an entry that this version does not know.
-pub(super) fn read_entry(text: &str) -> Option<Entry> {
-    let (kind, rest) = text.split_once(' ')?;
+pub(super) fn read_entry(text: &[u8]) -> Option<Entry> {
+    let (kind, rest) = str::from_utf8(text).ok()?.split_once(' ')?;
     let (number, rest) = rest.split_once(' ')?;
     let window = || Some(number.parse::<i64>().ok()?.clamp(0, micros(MAX_WINDOW)));
     Some(Entry::Event(match kind {
