@@ -29,6 +29,7 @@
 //! | Detect block pages | `BlockLayer` | `block` |
 //! | Read every page of a list | `paginate` | `paginate` |
 //! | Share state between processes | `store` | `redis` |
+//! | Read the settings from a file | `config` | `config` |
 //! | Use reqwest | `reqwest` | `reqwest`, `reqwest-middleware` |
 //!
 //! The feature `metrics` reports to the `metrics` crate. The default features, `hyper-util`, `h2`
@@ -45,6 +46,8 @@ pub mod body;
 pub mod breaker;
 pub mod buffer;
 pub mod classify;
+#[cfg(feature = "config")]
+pub mod config;
 #[cfg(feature = "grpc")]
 pub mod grpc;
 pub mod hint;

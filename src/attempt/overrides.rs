@@ -24,6 +24,9 @@ pub struct RetryOverride {
     pub(crate) max_retry_after: Option<Duration>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) schedule: Option<Schedule>,
+    /// `Some(None)` lifts the limit.
+    pub(crate) attempt_timeout: Option<Option<Duration>>,
+    pub(crate) idle_timeout: Option<Option<Duration>>,
 }
 
 impl RetryOverride {
@@ -64,6 +67,27 @@ impl RetryOverride {
     /// Replaces [`RetryLayer::deadline`](crate::RetryLayer::deadline).
     pub fn deadline(mut self, deadline: Duration) -> Self {
         self.deadline = Some(deadline);
+        self
+    }
+
+    /// Replaces [`StandardLayer::attempt_timeout`](crate::StandardLayer::attempt_timeout). `None`
+    /// is no limit.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tower_http_retry::retry::RetryOverride;
+    /// let report = RetryOverride::new().deadline(Duration::from_secs(600)).attempt_timeout(None);
+    /// ```
+    pub fn attempt_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.attempt_timeout = Some(limit.into());
+        self
+    }
+
+    /// Replaces [`StandardLayer::idle_timeout`](crate::StandardLayer::idle_timeout) and
+    /// [`BufferResponseLayer::idle_timeout`](crate::BufferResponseLayer::idle_timeout). `None` is
+    /// no limit.
+    pub fn idle_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.idle_timeout = Some(limit.into());
         self
     }
 

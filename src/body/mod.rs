@@ -17,12 +17,15 @@
 //! # }
 //! ```
 
+mod carried;
 mod frames;
 mod mode;
+mod progress;
 mod remaining;
 mod remake;
 mod replay;
 mod replay_buffer;
+mod resend;
 mod shared_stream;
 mod stall;
 
@@ -30,9 +33,10 @@ pub use mode::{BodyMode, CloneBodies, ReplayBodies};
 pub use remake::RemakeBody;
 pub use replay::ReplayBody;
 
+pub(crate) use carried::{Carried, Carrying};
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
-#[cfg(feature = "reqwest")]
-pub(crate) use mode::sealed::Resend;
+pub(crate) use progress::{Progress, Upload};
 pub(crate) use remaining::{RemainingBytes, method_gets_body, status_has_body};
+pub(crate) use resend::Resend;
 pub(crate) use shared_stream::{has_content, shares_stream};
 pub(crate) use stall::Stall;

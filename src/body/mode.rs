@@ -1,7 +1,6 @@
 //! The two ways in which a retry gets its body.
 
-use super::ReplayBody;
-use crate::attempt::Stop;
+use super::{ReplayBody, Resend};
 use http::Extensions;
 use http_body::Body;
 
@@ -10,12 +9,11 @@ use http_body::Body;
 /// This trait is sealed: [`CloneBodies`] and [`ReplayBodies`] are its only implementations.
 ///
 /// ```compile_fail
-/// # use tower_http_retry::{body::{BodyMode, CloneBodies}, retry::Stop};
+/// # use tower_http_retry::body::{BodyMode, CloneBodies};
 /// struct Own;
 /// impl BodyMode<Own> for CloneBodies {
 ///     type Body = ();
 /// #   fn split(&self, _: Own, _: &http::Extensions) -> ((), ()) { ((), ()) }
-/// #   fn rewind(_: &()) -> Result<(), Stop> { Ok(()) }
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
@@ -25,42 +23,17 @@ use http_body::Body;
 )]
 pub trait BodyMode<B>: sealed::Sealed<B> {
     /// The body that the inner service receives.
-    type Body;
+    type Body: Resend;
 
     /// The body of the first attempt, and a spare to rewind.
     #[doc(hidden)]
     fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body);
-
-    /// The body of the next attempt.
-    #[doc(hidden)]
-    fn rewind(spare: &Self::Body) -> Result<Self::Body, Stop>;
 }
 
 pub(super) mod sealed {
-    use super::{Extensions, Stop};
-
-    /// A body that [`CloneBodies`](super::CloneBodies) can send again. A second impl of `BodyMode`
-    /// in its place would stop rustc from inferring body types once its feature was turned on.
-    pub trait Resend: Sized {
-        fn split(self, request: &Extensions) -> (Self, Self);
-        fn rewind(&self) -> Result<Self, Stop>;
-    }
-
-    impl<B: Clone> Resend for B {
-        #[inline]
-        fn split(self, _: &Extensions) -> (B, B) {
-            let spare = self.clone();
-            (self, spare)
-        }
-
-        fn rewind(&self) -> Result<B, Stop> {
-            Ok(self.clone())
-        }
-    }
-
     /// Without `B`, another crate could implement a mode for a body type of its own.
     pub trait Sealed<B> {}
-    impl<B: Resend> Sealed<B> for super::CloneBodies {}
+    impl<B: super::Resend> Sealed<B> for super::CloneBodies {}
     impl<B: http_body::Body> Sealed<B> for super::ReplayBodies {}
 }
 
@@ -75,16 +48,12 @@ impl CloneBodies {
 }
 
 #[diagnostic::do_not_recommend]
-impl<B: sealed::Resend> BodyMode<B> for CloneBodies {
+impl<B: Resend> BodyMode<B> for CloneBodies {
     type Body = B;
 
     #[inline]
     fn split(&self, body: B, request: &Extensions) -> (B, B) {
         body.split(request)
-    }
-
-    fn rewind(spare: &B) -> Result<B, Stop> {
-        spare.rewind()
     }
 }
 
@@ -107,9 +76,5 @@ impl<B: Body> BodyMode<B> for ReplayBodies {
 
     fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
         ReplayBody::pair(body, self.limit, request.get())
-    }
-
-    fn rewind(spare: &Self::Body) -> Result<Self::Body, Stop> {
-        spare.rewind()
     }
 }

@@ -1,12 +1,13 @@
 //! One attempt's view of a recorded request body.
 
-use super::RemakeBody;
 use super::frames::FrameResult;
-use super::replay_buffer::ReplayBuffer;
+use super::replay_buffer::{PIECE, ReplayBuffer};
+use super::{Progress, RemakeBody, Resend};
 use crate::attempt::Stop;
 use crate::util::lock;
 use bytes::Bytes;
-use http_body::{Body, SizeHint};
+use http::Extensions;
+use http_body::{Body, Frame, SizeHint};
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -24,6 +25,8 @@ pub struct ReplayBody<B> {
     shared: Option<Arc<Mutex<Shared<B>>>>,
     attempt: u64,
     position: u64,
+    /// The rest of a large frame, which goes out in pieces so that its progress shows.
+    unsent: Bytes,
     /// Of the whole body.
     size: SizeHint,
 }
@@ -34,6 +37,7 @@ struct Shared<B> {
     attempt: u64,
     /// Set while that attempt waits for the source.
     reader: Option<Waker>,
+    progress: Progress,
 }
 
 impl<B: Body> ReplayBody<B> {
@@ -43,25 +47,25 @@ impl<B: Body> ReplayBody<B> {
             Self::default()
         } else {
             let size = body.size_hint();
-            let shared = Shared {
-                buffer: ReplayBuffer::new(body, limit, remake.cloned()),
-                attempt: 0,
-                reader: None,
-            };
-            Self { shared: Some(Arc::new(Mutex::new(shared))), attempt: 0, position: 0, size }
+            Self::reading(ReplayBuffer::new(body, limit, remake.cloned()), size)
         };
-        let spare = first.reader(0);
-        (first, spare)
+        first.split(&Extensions::new())
     }
 }
 
-impl<B> ReplayBody<B> {
-    pub(super) fn rewind(&self) -> Result<Self, Stop> {
+impl<B> Resend for ReplayBody<B> {
+    fn split(self, _: &Extensions) -> (Self, Self) {
+        let spare = self.reader(0);
+        (self, spare)
+    }
+
+    fn rewind(&self) -> Result<Self, Stop> {
         let Some(mut shared) = self.lock() else {
             return Ok(Self::default());
         };
         shared.buffer.rewind()?;
         shared.attempt += 1;
+        shared.progress.restart();
         let (attempt, abandoned) = (shared.attempt, shared.reader.take());
         drop(shared);
         if let Some(abandoned) = abandoned {
@@ -70,8 +74,27 @@ impl<B> ReplayBody<B> {
         Ok(self.reader(attempt))
     }
 
+    /// The source allows one reader, so only a body that has been recorded whole has a second.
+    fn fork(&self) -> Option<Self> {
+        match self.lock() {
+            Some(shared) => Some(Self::reading(shared.buffer.copy_if_whole()?, self.size)),
+            None => Some(Self::default()),
+        }
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        self.lock().map(|shared| shared.progress.clone())
+    }
+}
+
+impl<B> ReplayBody<B> {
+    fn reading(buffer: ReplayBuffer<B>, size: SizeHint) -> Self {
+        let shared = Shared { buffer, attempt: 0, reader: None, progress: Progress::default() };
+        Self { shared: Some(Arc::new(Mutex::new(shared))), size, ..Self::default() }
+    }
+
     fn reader(&self, attempt: u64) -> Self {
-        Self { shared: self.shared.clone(), attempt, position: 0, size: self.size }
+        Self { shared: self.shared.clone(), attempt, size: self.size, ..Self::default() }
     }
 
     fn lock(&self) -> Option<MutexGuard<'_, Shared<B>>> {
@@ -82,7 +105,13 @@ impl<B> ReplayBody<B> {
 /// An empty body.
 impl<B> Default for ReplayBody<B> {
     fn default() -> Self {
-        Self { shared: None, attempt: 0, position: 0, size: SizeHint::with_exact(0) }
+        Self {
+            shared: None,
+            attempt: 0,
+            position: 0,
+            unsent: Bytes::new(),
+            size: SizeHint::with_exact(0),
+        }
     }
 }
 
@@ -90,23 +119,34 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<FrameResult> {
-        let Some(mut shared) = self.lock() else {
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<FrameResult> {
+        let Self { shared, attempt, position, unsent, .. } = self.get_mut();
+        let Some(handle) = shared else {
             return Poll::Ready(None);
         };
-        if shared.attempt != self.attempt {
+        let mut shared = lock(handle);
+        if shared.attempt != *attempt {
             return Poll::Ready(Some(Err("this attempt was abandoned for a retry".into())));
         }
-        if self.shared.as_ref().is_some_and(|shared| Arc::strong_count(shared) == 1) {
-            shared.buffer.stop_recording(self.position);
+        if Arc::strong_count(handle) == 1 {
+            shared.buffer.stop_recording(*position);
         }
-        let polled = shared.buffer.poll_frame(self.position, cx);
+        let polled = if unsent.is_empty() {
+            shared.buffer.poll_frame(*position, cx)
+        } else {
+            Poll::Ready(Some(Ok(Frame::data(std::mem::take(unsent)))))
+        };
         shared.reader = polled.is_pending().then(|| cx.waker().clone());
-        drop(shared);
-        if let Poll::Ready(Some(Ok(frame))) = &polled {
-            self.position += frame.data_ref().map_or(0, |data| data.len() as u64);
-        }
-        polled
+        shared.progress.note_poll(polled.is_ready());
+        polled.map_ok(|frame| {
+            frame.map_data(|mut data| {
+                if data.len() > PIECE {
+                    *unsent = data.split_off(PIECE);
+                }
+                *position += data.len() as u64;
+                data
+            })
+        })
     }
 
     fn is_end_stream(&self) -> bool {

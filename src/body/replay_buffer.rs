@@ -11,8 +11,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use tower::BoxError;
 
-/// A replay is copied out in pieces of this size, so that it never doubles the record.
-const REPLAY_FRAME: usize = 64 * 1024;
+/// The largest frame that a reader yields. Copied out in such pieces, a replay never doubles the
+/// record.
+pub(super) const PIECE: usize = 64 * 1024;
 
 enum Source<B> {
     Original(Pin<Box<B>>),
@@ -71,6 +72,19 @@ impl<B> ReplayBuffer<B> {
         Ok(())
     }
 
+    /// A buffer of its own with the same content, once the source has ended within the limit.
+    pub(super) fn copy_if_whole(&self) -> Option<Self> {
+        let record = self.record.as_ref().filter(|_| matches!(self.source, Source::Ended))?;
+        Some(Self {
+            source: Source::Ended,
+            remake: None,
+            record: Some(record.clone()),
+            trailers: self.trailers.clone(),
+            trailers_sent: false,
+            ..*self
+        })
+    }
+
     /// Frees the record, if the only reader has passed it and no other can follow.
     pub(super) fn stop_recording(&mut self, position: u64) {
         if position == self.taken {
@@ -101,7 +115,7 @@ impl<B: Body<Error: Into<BoxError>>> ReplayBuffer<B> {
         if let Some(record) = self.record.as_ref().filter(|_| position < self.taken) {
             let rest = &record[position as usize..];
             return Poll::Ready(Some(Ok(Frame::data(Bytes::copy_from_slice(
-                &rest[..rest.len().min(REPLAY_FRAME)],
+                &rest[..rest.len().min(PIECE)],
             )))));
         }
         let (frame, is_last) = match &mut self.source {

@@ -2,6 +2,7 @@
 
 use super::settings::Settings;
 use super::{BufferedBody, ResponseFuture};
+use crate::attempt::RetryOverride;
 use crate::body::method_gets_body;
 use crate::error::Error;
 use http::{Request, Response};
@@ -36,7 +37,12 @@ where
     }
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let settings = method_gets_body(request.method()).then(|| self.settings.clone());
+        let settings = method_gets_body(request.method()).then(|| {
+            match request.extensions().get::<RetryOverride>().and_then(|own| own.idle_timeout) {
+                Some(idle_timeout) => Arc::new(Settings { idle_timeout, ..*self.settings }),
+                None => self.settings.clone(),
+            }
+        });
         let resumer = request.extensions().get().copied();
         ResponseFuture::new(self.inner.call(request), settings, resumer)
     }

@@ -1,7 +1,7 @@
 //! A request body that is cloned if it is in memory, and recorded if it streams.
 
 use crate::attempt::Stop;
-use crate::body::{BodyMode, ReplayBodies, ReplayBody, Resend};
+use crate::body::{BodyMode, Progress, ReplayBodies, ReplayBody, Resend};
 use bytes::Bytes;
 use http::Extensions;
 use http_body::{Body, Frame, SizeHint};
@@ -52,18 +52,34 @@ impl Resend for RequestBody {
             Kind::Memory(bytes) => return (Self(Kind::Memory(bytes.clone())), self),
             Kind::Stream(_, mode) | Kind::Recorded(_, mode) => *mode,
         };
-        let (first, spare) = BodyMode::split(&mode, self.into_reqwest(), request);
+        let (first, spare) = match self.0 {
+            Kind::Recorded(body, _) => body.split(request),
+            _ => BodyMode::split(&mode, self.into_reqwest(), request),
+        };
         (Self(Kind::Recorded(first, mode)), Self(Kind::Recorded(spare, mode)))
     }
 
     fn rewind(&self) -> Result<Self, Stop> {
         Ok(Self(match &self.0 {
             Kind::Memory(bytes) => Kind::Memory(bytes.clone()),
-            Kind::Recorded(body, mode) => {
-                Kind::Recorded(<ReplayBodies as BodyMode<reqwest::Body>>::rewind(body)?, *mode)
-            }
+            Kind::Recorded(body, mode) => Kind::Recorded(body.rewind()?, *mode),
             Kind::Stream(..) => unreachable!("`split` records every stream"),
         }))
+    }
+
+    fn fork(&self) -> Option<Self> {
+        match &self.0 {
+            Kind::Recorded(body, mode) => Some(Self(Kind::Recorded(body.fork()?, *mode))),
+            Kind::Memory(bytes) => Some(Self(Kind::Memory(bytes.clone()))),
+            Kind::Stream(..) => None,
+        }
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        match &self.0 {
+            Kind::Recorded(body, _) => body.progress(),
+            Kind::Memory(_) | Kind::Stream(..) => None,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::settings::Settings;
 use super::snapshot::Snapshot;
 use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
 use crate::backoff::Backoff;
-use crate::body::{has_content, shares_stream};
+use crate::body::has_content;
 use crate::error::Error;
 use crate::telemetry;
 use http::{Request, Response};
@@ -41,6 +41,7 @@ pub(super) struct State<S, ReqBody, ResBody> {
     pub(super) head: Snapshot,
     pub(super) spare_body: ReqBody,
     pub(super) rewind: fn(&ReqBody) -> Result<ReqBody, Stop>,
+    pub(super) is_shared: fn(&ReqBody) -> bool,
     /// That of the attempt in progress.
     pub(super) deadline: Option<Deadline>,
     /// Allocated at the first failure.
@@ -200,7 +201,7 @@ where
     fn subject(&self) -> Subject<'_> {
         let Snapshot { method, uri, extensions, .. } = &self.head;
         let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
-        let is_body_shared = shares_stream::<ReqBody>()
+        let is_body_shared = (self.is_shared)(&self.spare_body)
             && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));
         let deadline = self.deadline.as_ref().map(|deadline| deadline.at);
         Subject { method, uri, extensions, has_key, is_body_shared, deadline }

@@ -53,11 +53,7 @@ impl RetryLayer {
     /// A larger body is still sent whole, once. To retry one of any size, see
     /// [`RemakeBody`](crate::body::RemakeBody).
     pub fn replay_bodies(self, limit: usize) -> RetryLayer<ReplayBodies> {
-        RetryLayer {
-            settings: self.settings,
-            mode: ReplayBodies::new(limit),
-            progress: self.progress,
-        }
+        self.map_mode(|_| ReplayBodies::new(limit))
     }
 }
 
@@ -98,7 +94,11 @@ impl<M> RetryLayer<M> {
     /// An attempt in progress is interrupted with a timeout error. A wait that could not end in
     /// time is not begun, and the last result is returned.
     pub fn deadline(self, deadline: Duration) -> Self {
-        self.with(|settings| settings.deadline = Some(deadline))
+        self.optional_deadline(Some(deadline))
+    }
+
+    pub(crate) fn optional_deadline(self, deadline: Option<Duration>) -> Self {
+        self.with(|settings| settings.deadline = deadline)
     }
 
     /// Limits retries across requests. Each request deposits once and each retry withdraws,
@@ -193,6 +193,10 @@ impl<M> RetryLayer<M> {
         let mut rules = self.settings.rules.clone();
         rules.classifiers.extend_from_slice(classifiers);
         (self.with(|settings| settings.has_inner_classifier = true), ClassifyLayer::of(rules))
+    }
+
+    pub(crate) fn map_mode<N>(self, change: impl FnOnce(M) -> N) -> RetryLayer<N> {
+        RetryLayer { settings: self.settings, mode: change(self.mode), progress: self.progress }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

@@ -5,7 +5,7 @@ use super::future::State;
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use crate::attempt::{Deadline, IDEMPOTENCY_KEY, has_idempotency_key, new_idempotency_key};
-use crate::body::{BodyMode, CloneBodies};
+use crate::body::{BodyMode, CloneBodies, Resend};
 use crate::error::Error;
 use crate::telemetry;
 use http::request::Parts;
@@ -67,7 +67,8 @@ where
                 settings,
                 head,
                 spare_body,
-                rewind: M::rewind,
+                rewind: Resend::rewind,
+                is_shared: Resend::is_shared,
                 deadline,
                 retrying: None,
             },

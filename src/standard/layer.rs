@@ -2,7 +2,7 @@
 
 use super::Standard;
 use super::timeout::{Limits, Timeouts};
-use crate::body::CloneBodies;
+use crate::body::{Carrying, CloneBodies};
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
 use crate::retry::RetryLayer;
@@ -17,8 +17,8 @@ use tower::Layer;
 #[must_use]
 pub struct StandardLayer<M = CloneBodies> {
     retry: RetryLayer<M>,
-    breaker: BreakerLayer,
-    throttle: ThrottleLayer,
+    pub(crate) breaker: BreakerLayer,
+    pub(crate) throttle: ThrottleLayer,
     classifiers: Vec<Arc<dyn Classify>>,
     limits: Limits,
 }
@@ -32,7 +32,12 @@ impl StandardLayer {
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
             classifiers: Vec::new(),
-            limits: Limits { attempt: limit, idle: limit, reads_rejections: true },
+            limits: Limits {
+                attempt: limit,
+                idle: limit,
+                reads_rejections: true,
+                waits_for_source: false,
+            },
         }
     }
 }
@@ -44,8 +49,21 @@ impl<M> StandardLayer<M> {
     /// Its `max_retry_after` limits the wait for a retry. The
     /// [throttle's](ThrottleLayer::max_retry_after) limits the wait of the requests that follow.
     pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N> {
-        let Self { breaker, throttle, classifiers, limits, .. } = self;
-        StandardLayer { retry, breaker, throttle, classifiers, limits }
+        self.map_retry(|_| retry)
+    }
+
+    /// Changes the retry layer, and keeps what a preset or a configuration has set in it.
+    ///
+    /// ```
+    /// # use tower_http_retry::StandardLayer;
+    /// let layer = StandardLayer::new().map_retry(|retry| retry.replay_bodies(1024 * 1024));
+    /// ```
+    pub fn map_retry<N>(
+        self,
+        change: impl FnOnce(RetryLayer<M>) -> RetryLayer<N>,
+    ) -> StandardLayer<N> {
+        let Self { retry, breaker, throttle, classifiers, limits } = self;
+        StandardLayer { retry: change(retry), breaker, throttle, classifiers, limits }
     }
 
     /// Replaces the circuit breaker.
@@ -74,10 +92,21 @@ impl<M> StandardLayer<M> {
         self
     }
 
-    /// How long one attempt may take to get the head of its response, the upload included; 30 s
-    /// by default. `None` is no limit.
+    /// How long one attempt may take to get the head of its response; 30 s by default. `None` is
+    /// no limit.
+    ///
+    /// Under [`replay_bodies`](RetryLayer::replay_bodies) the time starts again whenever the
+    /// connection takes a piece of the body, so an upload that moves is never cut. A body that is
+    /// cloned goes to the client as it is, unwatched, and its upload counts.
     pub fn attempt_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.limits.attempt = limit.into();
+        self
+    }
+
+    /// Whether the attempt timeout stands still while the source of an upload has nothing to
+    /// send, as standard input may; off by default, so that a source that hangs ends its request.
+    pub fn wait_for_body_source(mut self, wait: bool) -> Self {
+        self.limits.waits_for_source = wait;
         self
     }
 
@@ -100,7 +129,8 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
 
     fn layer(&self, inner: S) -> Self::Service {
         let timeouts = Timeouts { inner, limits: self.limits };
-        let (retry, classify) = self.retry.clone().split_rules(&self.classifiers);
+        let (retry, classify) =
+            self.retry.clone().map_mode(Carrying).split_rules(&self.classifiers);
         Standard { stack: (retry, &self.breaker, &self.throttle, classify).layer(timeouts) }
     }
 }

@@ -21,6 +21,7 @@
 //! [classification](crate::classify), timeouts. Each retry passes the breaker and waits its turn,
 //! and time in the queue is no timeout.
 
+mod attempt_timer;
 mod body;
 mod layer;
 mod rejection;

@@ -2,7 +2,7 @@
 
 use super::ResponseBody;
 use super::timeout::{TimeoutFuture, Timeouts};
-use crate::body::{BodyMode, CloneBodies};
+use crate::body::{BodyMode, Carried, Carrying, CloneBodies};
 use crate::breaker::{self, Breaker};
 use crate::classify::{self, Classified};
 use crate::error::Error;
@@ -21,7 +21,7 @@ type AttemptFuture<S, F, ReqBody, ResBody> = breaker::ResponseFuture<
     throttle::ResponseFuture<
         Classified<Timeouts<S>>,
         classify::ResponseFuture<TimeoutFuture<F, ResBody>>,
-        ReqBody,
+        Carried<ReqBody>,
     >,
 >;
 
@@ -30,7 +30,7 @@ type AttemptFuture<S, F, ReqBody, ResBody> = breaker::ResponseFuture<
 #[derive(Clone, Debug)]
 #[rustfmt::skip] // rustc quotes the next line when a method call fails in the wrong body mode.
 pub struct Standard<S, M = CloneBodies> { // A body that is not `Clone` needs `replay_bodies(limit)`.
-    pub(super) stack: Retry<Attempts<S>, M>,
+    pub(super) stack: Retry<Attempts<S>, Carrying<M>>,
 }
 
 impl<S, M> Standard<S, M> {
@@ -76,7 +76,7 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct ResponseFuture<S, F, ReqBody, ResBody> {
         #[pin]
-        inner: retry::ResponseFuture<Attempts<S>, AttemptFuture<S, F, ReqBody, ResBody>, ReqBody, ResponseBody<ResBody>>,
+        inner: retry::ResponseFuture<Attempts<S>, AttemptFuture<S, F, ReqBody, ResBody>, Carried<ReqBody>, ResponseBody<ResBody>>,
     }
 }
 

@@ -1,19 +1,18 @@
 //! The timeouts of one attempt. Unlike tower's, each can be off without changing the type.
 
 use super::ResponseBody;
+use super::attempt_timer::AttemptTimer;
 use super::rejection;
-use crate::attempt::{ErrorClass, ErrorKind};
-use crate::body::method_gets_body;
+use crate::attempt::RetryOverride;
+use crate::body::{Carried, Resend, method_gets_body};
 use crate::buffer::Reading;
 use crate::error::Error;
-use crate::util::clock;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tokio::time::{Instant, Sleep, sleep_until};
 use tower::{BoxError, Service};
 
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +20,7 @@ pub(super) struct Limits {
     pub(super) attempt: Option<Duration>,
     pub(super) idle: Option<Duration>,
     pub(super) reads_rejections: bool,
+    pub(super) waits_for_source: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub(super) struct Timeouts<S> {
     pub(super) limits: Limits,
 }
 
-impl<S, ReqBody, B> Service<Request<ReqBody>> for Timeouts<S>
+impl<S, ReqBody, B> Service<Request<Carried<ReqBody>>> for Timeouts<S>
 where
     S: Service<Request<ReqBody>, Response = Response<B>, Error: Into<BoxError>>,
     B: Body<Error: Into<BoxError>>,
@@ -44,15 +44,16 @@ where
     }
 
     #[inline]
-    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+    fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
         let gets_body = method_gets_body(request.method());
-        TimeoutFuture {
-            response: self.inner.call(request),
-            timer: None,
-            reading: None,
-            gets_body,
-            limits: self.limits,
+        let mut limits = self.limits;
+        if let Some(own) = request.extensions().get::<RetryOverride>() {
+            limits.attempt = own.attempt_timeout.unwrap_or(limits.attempt);
+            limits.idle = own.idle_timeout.unwrap_or(limits.idle);
         }
+        let timer = AttemptTimer::new(request.body().progress());
+        let response = self.inner.call(request.map(|carried| carried.body));
+        TimeoutFuture { response, timer, reading: None, gets_body, limits }
     }
 }
 
@@ -61,7 +62,7 @@ pin_project! {
         #[pin]
         response: F,
         #[pin]
-        timer: Option<Sleep>,
+        timer: AttemptTimer,
         reading: Option<Box<Reading<B>>>,
         gets_body: bool,
         limits: Limits,
@@ -78,7 +79,7 @@ where
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.project();
+        let this = self.project();
         let (idle, gets_body) = (this.limits.idle, *this.gets_body);
         if this.reading.is_none()
             && let Poll::Ready(result) = this.response.poll(cx)
@@ -98,10 +99,7 @@ where
             let response = this.reading.take().expect("it was just polled").finish(end, None)?;
             return Poll::Ready(Ok(response.map(|body| ResponseBody::read_ahead(body, idle))));
         }
-        if let (Some(limit), true) = (this.limits.attempt, this.timer.is_none()) {
-            this.timer.set(Some(sleep_until(clock::after(Instant::now(), limit))));
-        }
-        ready!(this.timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)));
-        Poll::Ready(Err(Error::new(ErrorKind::Timeout, ErrorClass::MaybeProcessed)))
+        let Some(limit) = this.limits.attempt else { return Poll::Pending };
+        this.timer.poll_expired(cx, limit, this.limits.waits_for_source).map(Err)
     }
 }

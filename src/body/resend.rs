@@ -1,0 +1,54 @@
+//! What a layer can do with a request body that has more than one attempt.
+
+use super::{Progress, shares_stream};
+use crate::attempt::Stop;
+use http::Extensions;
+
+/// A body that can be sent again: any that is `Clone`, a `ReplayBody`, or the reqwest adapter's.
+///
+/// A second impl of `BodyMode` for `CloneBodies` in its place would stop rustc from inferring body
+/// types once its feature was turned on.
+#[diagnostic::on_unimplemented(
+    message = "a request body of type `{Self}` cannot be sent again",
+    note = "for a body that is not `Clone`, use an outer `RetryLayer::new().replay_bodies(limit)`"
+)]
+pub trait Resend: Sized {
+    /// The body to send now, and a spare for the two methods that follow.
+    fn split(self, request: &Extensions) -> (Self, Self);
+
+    /// A body that takes the place of the one that was sent.
+    fn rewind(&self) -> Result<Self, Stop>;
+
+    /// A body that can be sent while the first is still in use.
+    fn fork(&self) -> Option<Self>;
+
+    /// Whether all copies read from one stream, so that only the first to read gets the content.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// How the upload is going, if that can be seen.
+    fn progress(&self) -> Option<Progress> {
+        None
+    }
+}
+
+impl<B: Clone> Resend for B {
+    #[inline]
+    fn split(self, _: &Extensions) -> (B, B) {
+        let spare = self.clone();
+        (self, spare)
+    }
+
+    fn rewind(&self) -> Result<B, Stop> {
+        Ok(self.clone())
+    }
+
+    fn fork(&self) -> Option<B> {
+        Some(self.clone())
+    }
+
+    fn is_shared(&self) -> bool {
+        shares_stream::<B>()
+    }
+}

@@ -1,0 +1,78 @@
+//! Settings that are read from a file.
+
+use crate::support::{get, post, script::Script, secs};
+use futures_util::future::join_all;
+use tower::{Layer, ServiceExt};
+use tower_http_retry::config::Config;
+use tower_http_retry::{RetryLayer, StandardLayer};
+
+const API: &str = "http://api.test/";
+
+pub fn layer(text: &str) -> StandardLayer {
+    toml::from_str::<Config>(text).unwrap().layer().unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_section_reaches_its_part() {
+    let retrying = layer(
+        r#"
+        timeouts.attempt = "1.5s"
+        [retry]
+        max_retries = 3
+        statuses = [418]
+        methods = ["post"]
+        backoff = { base = "1s", factor = 3, cap = "4 seconds", jitter = "none" }
+        "#,
+    );
+    let script = Script::new(&["hang", "418"]);
+    assert_eq!(retrying.layer(script.clone()).oneshot(post(API)).await.unwrap().status(), 418);
+    assert_eq!(script.gaps(), [2.5, 3.0, 4.0].map(secs));
+
+    let script = Script::new(&["200"]);
+    let paced = layer("throttle = { rate = 30, per = '1m' }").layer(script.clone());
+    join_all([0, 1].map(|_| paced.clone().oneshot(get(API)))).await;
+    assert_eq!(script.gaps(), [secs(2.0)]);
+
+    let breaking = layer(
+        "breaker = { failure_threshold = 1, open_intervals = { first = '10m', max = '1h' } }",
+    );
+    let error = breaking.layer(Script::new(&["reset"])).oneshot(get(API)).await.unwrap_err();
+    assert!(error.is_circuit_open() && error.retry_after() > Some(secs(590.0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_not_named_stays_as_it_was() {
+    let config: Config = serde_json::from_str(r#"{"retry": {"deadline": "off"}}"#).unwrap();
+    let own = StandardLayer::new().retry(RetryLayer::new().max_retries(1).deadline(secs(1.0)));
+    let script = Script::new(&["hang"]);
+    config.apply(own).unwrap().layer(script.clone()).oneshot(get(API)).await.unwrap_err();
+    assert_eq!(script.count(), 2);
+}
+
+#[test]
+fn an_error_names_the_key_in_any_format() {
+    for (text, key, cause) in [
+        ("retries = 3", "retries", "unknown field"),
+        ("retry.max_retrys = 3", "retry.max_retrys", "max_retries"),
+        ("retry.max_retries = -1", "retry.max_retries", "whole number"),
+        ("retry.deadline = 30", "retry.deadline", "unit"),
+        ("retry.max_retry_after = 1.5", "retry.max_retry_after", "unit"),
+        ("retry.max_retry_after = '-1s'", "retry.max_retry_after", "-1s"),
+        ("retry.statuses = [503, 5030]", "retry.statuses[1]", "5030"),
+        ("retry.backoff.factor = 0.5", "retry.backoff.factor", "at least 1"),
+        ("retry.backoff.cap = '1ms'", "retry.backoff.cap", "below the base"),
+        ("retry.backoff.jitter = 'some'", "retry.backoff.jitter", "decorrelated"),
+        ("timeouts.idle = '0s'", "timeouts.idle", "off"),
+        ("breaker.failure_threshold = 0", "breaker.failure_threshold", "at least 1"),
+        ("throttle.rate = 0", "throttle.rate", "zero"),
+        ("throttle.per = '1s'", "throttle.per", "rate"),
+    ] {
+        let json = toml::from_str::<serde_json::Value>(text).unwrap();
+        for message in [
+            toml::from_str::<Config>(text).unwrap_err().message().to_owned(),
+            serde_json::from_value::<Config>(json).unwrap_err().to_string(),
+        ] {
+            assert!(message.contains(key) && message.contains(cause), "{text}: {message}");
+        }
+    }
+}
