@@ -8,13 +8,15 @@ use http::HeaderMap;
 use regex::Regex;
 use std::sync::LazyLock;
 
-const HEADERS: [(&str, &str, &str); 3] = [
+const HEADERS: [(&str, &str, &str); 5] = [
     ("cloudflare-header", "cf-mitigated", "challenge"),
     ("aws-waf-header", "x-amzn-waf-action", "challenge"),
     ("aws-waf-header", "x-amzn-waf-action", "captcha"),
+    ("vercel-header", "x-vercel-mitigated", "challenge"),
+    ("siteground-header", "sg-captcha", "challenge"),
 ];
 
-const PAGES: [(&str, &str); 5] = [
+const PAGES: [(&str, &str); 8] = [
     (
         "cloudflare-page",
         r"<script[^<>]*>\s*(\(function\s*\(\)\s*\{\s*)?window\._cf_chl_opt\s*=\s*\{",
@@ -36,6 +38,17 @@ const PAGES: [(&str, &str); 5] = [
             r"<script[^<>]*/_Incapsula_Resource\?[^<>]*>\s*</script>",
             r"(\s*</?(head|body)>)*\s*</html>\s*\z",
         ),
+    ),
+    // Its denial page has the version only.
+    ("anubis-page", r#"<script\s([^<>]*\s)?id\s*=\s*["']?anubis_(version|challenge)["'\s>]"#),
+    // Ordinary pages get such an asset too, so the title must come with it, before or after.
+    (
+        "fastly-page",
+        r"(?s)<title[^<>]*>\s*Client Challenge\s*</title>.*<(script|link|img)\s[^<>]*/_fs-ch-[\w-]+/",
+    ),
+    (
+        "fastly-page",
+        r"(?s)<(script|link|img)\s[^<>]*/_fs-ch-[\w-]+/.*<title[^<>]*>\s*Client Challenge\s*</title>",
     ),
 ];
 

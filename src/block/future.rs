@@ -156,7 +156,15 @@ impl Exchange {
         let status = head.status;
         let error = Blocked::error(Response::from_parts(head, ()), rule, self.settings.max_retries);
         if let Some(counters) = &self.settings.counters {
-            counters.record_flagged(&self.uri, &self.lane, status, error.retry_after());
+            let extended = self.settings.recent_for.map(|(window, waits)| {
+                window.saturating_add(error.retry_after().unwrap_or_default().saturating_mul(waits))
+            });
+            counters.record_flagged(
+                &self.uri,
+                &self.lane,
+                status,
+                extended.or(error.retry_after()),
+            );
         }
         error
     }

@@ -8,6 +8,7 @@ use crate::util::SettingError;
 use http::{HeaderName, StatusCode};
 use regex::bytes::RegexBuilder;
 use std::sync::Arc;
+use std::time::Duration;
 use tower::Layer;
 
 /// Turns block pages into errors. See the [module](super) for an example.
@@ -54,8 +55,8 @@ impl BlockLayer {
         Ok(self.with(|settings| settings.detector.body_rules.push(rule)))
     }
 
-    /// Whether to flag the interstitials of Cloudflare, AWS WAF, DataDome and Imperva. On by
-    /// default.
+    /// Whether to flag the interstitials of Anubis, AWS WAF, Cloudflare, DataDome, Fastly, Imperva,
+    /// SiteGround and Vercel. On by default.
     pub fn built_in_rules(self, is_on: bool) -> Self {
         self.with(|settings| settings.detector.uses_built_in = is_on)
     }
@@ -82,6 +83,15 @@ impl BlockLayer {
     /// that they have suspended, with an error that [`is_throttled`](crate::Error::is_throttled).
     pub fn counters(self, counters: Counters) -> Self {
         self.with(|settings| settings.counters = Some(counters))
+    }
+
+    /// Has the [counters](Self::counters) keep a flagged response recent for `window` plus `waits`
+    /// times the wait that it names, up to a day.
+    ///
+    /// Without this it is recent only during that wait, in which a throttle sends nothing. For a
+    /// threshold of M, pass M − 1: a site that refuses again after each wait then reaches it.
+    pub fn recent_for(self, window: Duration, waits: u32) -> Self {
+        self.with(|settings| settings.recent_for = Some((window, waits)))
     }
 
     /// The lane for requests that carry no [`Lane`] in their extensions.

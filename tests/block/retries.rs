@@ -93,3 +93,16 @@ async fn a_wait_survives_a_body_that_is_cut_or_stalls_during_the_scan() {
         assert!(script.gaps()[0] >= secs(60.0), "{:?}", script.gaps());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn refusals_after_each_named_wait_can_be_counted_together() {
+    for (block, recent) in
+        [(BlockLayer::new(), 1), (BlockLayer::new().recent_for(secs(10.0), 2), 3)]
+    {
+        let counters = tower_http_retry::block::Counters::new();
+        let block = block.max_retries(2).counters(counters.clone());
+        let site = Script::new(&["429 retry-after: 60"]);
+        stack(no_wait(), block, &site).oneshot(get(A)).await.unwrap_err();
+        assert_eq!(crate::site::counts(&counters), (3, recent));
+    }
+}

@@ -5,7 +5,7 @@ use crate::support::server::reply;
 use http::{HeaderName, StatusCode};
 use tower_http_retry::block::{Advice, BlockLayer, Rule};
 
-const INTERSTITIALS: [(&str, &str); 5] = [
+const INTERSTITIALS: [(&str, &str); 9] = [
     (
         "cloudflare-page",
         "<title>Un instant</title><script nonce=\"n\">(function(){window._cf_chl_opt = {cType: 'managed'};})()</script>",
@@ -25,6 +25,19 @@ const INTERSTITIALS: [(&str, &str); 5] = [
     (
         "imperva-page",
         "<html>\r\n<head>\r\n<META NAME=\"robots\" CONTENT=\"noindex,nofollow\">\r\n<script src=\"/_Incapsula_Resource?SWJIYLWA=1,2\">\r\n</script>\r\n<body>\r\n</body></html>\r\n",
+    ),
+    (
+        "anubis-page",
+        r#"<title>Un instant</title><script id="anubis_version" type="application/json">"v1.16.0"</script>"#,
+    ),
+    ("anubis-page", "<script type='application/json' id='anubis_challenge'>null</script>"),
+    (
+        "fastly-page",
+        "<link href=\"/_fs-ch-1T1w/assets/styles.css\" rel=\"stylesheet\">\n<title>Client Challenge</title>",
+    ),
+    (
+        "fastly-page",
+        "<title> Client Challenge </title>\n<script src=\"/_fs-ch-Ab_2/errors.js\"></script>",
     ),
 ];
 
@@ -53,6 +66,9 @@ async fn vendors_headers_are_flagged_whatever_the_status() {
         (403, "CF-Mitigated:  Challenge ", Some("cloudflare-header")),
         (202, "x-amzn-waf-action: challenge", Some("aws-waf-header")),
         (405, "x-amzn-waf-action: captcha, captcha", Some("aws-waf-header")),
+        (429, "x-vercel-mitigated: challenge", Some("vercel-header")),
+        (202, "SG-Captcha: challenge", Some("siteground-header")),
+        (429, "server: Vercel", None),
         (200, "x-amzn-waf-action: allow | server: cloudflare", None),
     ] {
         assert_eq!(rule(&layer, status, header, "").await, expected.map(Rule::BuiltIn));
@@ -82,6 +98,9 @@ async fn pages_with_widgets_vendors_scripts_or_talk_of_captchas_are_content() {
         r#"<html><head><script src="/app.js"></script><script src="/_Incapsula_Resource?SWJIYLWA=7"></script></head><body></body></html>"#,
         r#"<script>window.awsWafCookieDomainList = ['a.test'];</script><script src="https://a.token.awswaf.com/challenge.js"></script>"#,
         r#"<script>var dd={day:1}</script><script src="https://js.datadome.co/tags.js"></script>"#,
+        r#"<title>Making sure you're not a bot!</title>&lt;script id="anubis_challenge"&gt; /.within.website/x/cmd/anubis/"#,
+        r#"<title>Shop</title><script id="fastly-ngwaf-script" src="/_fs-ch-Ab12/assets/script.js"></script>"#,
+        "<title>Client Challenge</title><p>Its assets are under /_fs-ch-Ab12/.</p>",
         "<title>Just a moment...</title><p>Request unsuccessful. Incapsula incident ID: why?</p>",
         r#"<script>hydrate({"post":"Look for window._cf_chl_opt = { or window.gokuProps = {"})</script>"#,
     ] {
