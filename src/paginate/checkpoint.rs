@@ -26,6 +26,9 @@ pub struct Checkpoint {
     pub(super) skipped: Fingerprint,
     /// The largest total that the API has stated.
     pub(super) total: Option<u64>,
+    /// The count of items that pages have stated in a field or header that nobody named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stated_count: Option<u64>,
     /// What a resumed stream must remember so as not to repeat itself at once.
     pub(super) seen: Vec<Fingerprint>,
 }
@@ -63,6 +66,7 @@ impl Checkpoint {
             skip: 0,
             skipped: Fingerprint::default(),
             total: None,
+            stated_count: None,
             seen: Vec::new(),
         }
     }

@@ -3,7 +3,7 @@
 use super::excerpt::Secrets;
 use super::pointer::{self, Pointer};
 use super::{Error, ErrorKind};
-use http::{header::CONTENT_TYPE, response::Parts};
+use http::{StatusCode, header::CONTENT_TYPE, response::Parts};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_path_to_error::Segment;
@@ -14,7 +14,7 @@ pub(super) struct Document {
     /// After redirects.
     pub(super) url: Url,
     pub(super) head: Parts,
-    /// Valid JSON.
+    /// Valid and trimmed JSON.
     text: String,
     pub(super) secrets: Secrets,
 }
@@ -26,19 +26,29 @@ impl Document {
         body: Vec<u8>,
         secrets: Secrets,
     ) -> Result<Self, Error> {
-        let text = String::from_utf8(body)
+        let mut text = String::from_utf8(body)
             .map_err(|error| not_json(&head, error.as_bytes(), &error, &secrets))?;
-        let document = Self { url, head, text, secrets };
-        match serde_json::from_str::<IgnoredAny>(document.text()) {
-            Ok(_) => Ok(document),
-            Err(error) => {
-                Err(not_json(&document.head, document.text().as_bytes(), &error, &document.secrets))
-            }
+        text.truncate(text.trim_ascii_end().len());
+        text.drain(..text.len() - text.trim_start_matches('\u{feff}').trim_ascii_start().len());
+        if head.status == StatusCode::NO_CONTENT {
+            text = "null".into();
+        }
+        match serde_json::from_str::<IgnoredAny>(&text) {
+            Ok(_) => Ok(Self { url, head, text, secrets }),
+            Err(error) => Err(not_json(&head, text.as_bytes(), &error, &secrets)),
         }
     }
 
     pub(super) fn text(&self) -> &str {
-        self.text.trim_start_matches('\u{feff}').trim_ascii()
+        &self.text
+    }
+
+    /// Fails for a 204, which otherwise reads as `null`.
+    pub(super) fn require_content(&self) -> Result<(), Error> {
+        match self.head.status {
+            StatusCode::NO_CONTENT => Err(not_json(&self.head, b"", &"", &self.secrets)),
+            _ => Ok(()),
+        }
     }
 
     /// The text of a field, unless it is absent or null.
@@ -88,6 +98,12 @@ impl Document {
         let name = name(self.secrets.excerpt(place.to_string()));
         Error::new(ErrorKind::Shape, format!("{name} has the wrong shape: {problem}"))
     }
+}
+
+/// Some encoders write every number as a float.
+pub(super) fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim();
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }
 
 fn name(pointer: String) -> String {

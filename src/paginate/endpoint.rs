@@ -3,7 +3,6 @@
 use super::excerpt::Secrets;
 use super::origins::{self, Origins};
 use super::query::{self, Pair};
-use super::step::Position;
 use super::{Error, ErrorKind};
 use crate::util::SettingError;
 use http::header::{ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, USER_AGENT};
@@ -14,9 +13,9 @@ use url::Url;
 /// Any other header might be a credential: API keys go by many names.
 const HARMLESS: [HeaderName; 4] = [ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, USER_AGENT];
 
-/// A URL to GET as JSON, with its parameters, headers and limits.
+/// A URL that answers with JSON, with its parameters, headers and limits.
 ///
-/// Up to 10 redirects in a row are followed. Redirects and next links must stay on the URL's
+/// Up to 10 redirects in a row are followed, each after its `Retry-After`. Redirects and next links must stay on the URL's
 /// origin (scheme, host and port), unless another is [allowed](Self::allow_origin) or
 /// [trusted](Self::trust_origin), or they are [rebased](Self::rebase_links).
 #[derive(Clone)]
@@ -25,8 +24,8 @@ pub struct Endpoint {
     /// Includes `query`.
     pub(super) url: Url,
     query: Vec<Pair>,
-    headers: HeaderMap,
-    extensions: Extensions,
+    pub(super) headers: HeaderMap,
+    pub(super) extensions: Extensions,
     pub(super) origins: Origins,
     pub(super) max_body_size: usize,
 }
@@ -51,8 +50,8 @@ impl Endpoint {
 
     /// Adds a query parameter to every page, and encodes it. A name may be repeated.
     ///
-    /// It is also added to a next link that lacks its name. For an API whose links must not be
-    /// added to, write the parameter in the URL, whose own query a link replaces.
+    /// It is also added to a next link that lacks its name, unless the server refuses that with a
+    /// 400 or 422. A parameter that is written in the URL is never added to a link.
     pub fn query(mut self, name: impl Into<String>, value: impl ToString) -> Self {
         let pair = (name.into(), value.to_string());
         query::append(&mut self.url, [&pair]);
@@ -108,18 +107,11 @@ impl Endpoint {
         self
     }
 
-    pub(super) fn url_at(&self, position: &Position) -> Result<Url, Error> {
-        let mut url = self.url.clone();
-        match position {
-            Position::First => {}
-            Position::Query(pairs) => query::replace(&mut url, pairs),
-            Position::Url(link) => {
-                // Admitted here too, since it may have come from a stored checkpoint.
-                url = self.origins.admit("the next link", &url, link)?;
-                if self.origins.trusts(&url) {
-                    query::complete(&mut url, &self.query);
-                }
-            }
+    /// The URL for a link, if its origin is admitted. Messages call the link `what`.
+    pub(super) fn follow(&self, what: &str, link: &str, adds_query: bool) -> Result<Url, Error> {
+        let mut url = self.origins.admit(what, &self.url, link)?;
+        if adds_query && self.origins.trusts(&url) {
+            query::complete(&mut url, &self.query);
         }
         Ok(url)
     }
@@ -140,9 +132,9 @@ impl Endpoint {
         Ok(request)
     }
 
-    pub(super) fn secrets(&self) -> Secrets {
+    pub(super) fn secrets(&self, others: &[String]) -> Secrets {
         let private = self.headers.iter().filter(|(name, _)| !HARMLESS.contains(name));
-        Secrets::new(&self.url, private.map(|(_, value)| value.as_bytes()))
+        Secrets::new(&self.url, private.map(|(_, value)| value.as_bytes()), others)
     }
 }
 

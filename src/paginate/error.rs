@@ -21,6 +21,7 @@ struct Inner {
     status: Option<StatusCode>,
     history: Option<History>,
     checkpoint: Option<Checkpoint>,
+    strategy: Option<String>,
     source: Option<BoxError>,
 }
 
@@ -52,6 +53,11 @@ pub enum ErrorKind {
     Total,
     /// The page within which the stream was resumed has changed.
     Checkpoint,
+    /// A page shows that items are missing: see [`CompletenessCheck`](super::CompletenessCheck).
+    /// Also a 206 with a part of a page, and a scroll that may have skipped one.
+    Incomplete,
+    /// A GraphQL reply has `errors`.
+    GraphQl,
 }
 
 impl Error {
@@ -82,15 +88,33 @@ impl Error {
         self.0.source.as_ref()?.downcast_ref()
     }
 
+    /// The strategy that the page calls for, if it shows one: a [`Next`](super::Next) constructor
+    /// and its first argument, such as `link`, `cursor:/meta/next` or `header:x-next-page`.
+    pub fn suggested_strategy(&self) -> Option<&str> {
+        self.0.strategy.as_deref()
+    }
+
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        let inner =
-            Inner { kind, message, status: None, history: None, checkpoint: None, source: None };
+        let inner = Inner {
+            kind,
+            message,
+            status: None,
+            history: None,
+            checkpoint: None,
+            strategy: None,
+            source: None,
+        };
         Self(Box::new(inner))
     }
 
     pub(super) fn with_status(mut self, status: StatusCode) -> Self {
         self.0.status = Some(status);
+        self
+    }
+
+    pub(super) fn with_strategy(mut self, strategy: Option<String>) -> Self {
+        self.0.strategy = strategy;
         self
     }
 

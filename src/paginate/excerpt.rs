@@ -1,6 +1,7 @@
 //! Quotes a server's text in an error message.
 
-use std::cmp::Reverse;
+use super::escapes::Unescaped;
+use std::collections::HashSet;
 use url::Url;
 
 /// How much of a text is looked at, in bytes.
@@ -9,31 +10,66 @@ const MAX_CHARS: usize = 200;
 /// Shorter values, such as page numbers, would match all over an innocent text.
 const MIN_SECRET: usize = 6;
 
-/// What a request held that a server might echo, longest first.
+/// Servers also echo the start or the end of a long token. This much of one is hidden.
+const MIN_PIECE: usize = 16;
+/// As in a URL within JSON within JSON.
+const MAX_ESCAPE_LAYERS: usize = 3;
+
+/// What a request held that a server might echo.
 pub(super) struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub(super) fn new<'a>(url: &Url, headers: impl Iterator<Item = &'a [u8]>) -> Self {
+    pub(super) fn new<'a>(
+        url: &Url,
+        headers: impl Iterator<Item = &'a [u8]>,
+        others: &[String],
+    ) -> Self {
         let encoded = url.query().unwrap_or_default().split('&');
         let encoded = encoded.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
         let mut values: Vec<_> = encoded.map(String::from).collect();
         values.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-        for header in headers {
-            // A token is echoed without its scheme, and a cookie without its name.
-            values.extend(String::from_utf8_lossy(header).split([' ', ';', '=']).map(String::from));
+        values.extend_from_slice(others);
+        for header in headers.map(String::from_utf8_lossy) {
+            // A token is echoed without its scheme, a cookie without its name, and `token="…"`
+            // without its quotes.
+            values.extend(header.split([' ', ';', ',', '=', '"', '\'']).map(String::from));
+            values.extend(header.split('"').skip(1).step_by(2).map(String::from));
         }
         values.retain(|value| value.len() >= MIN_SECRET);
-        values.sort_by_key(|value| Reverse(value.len()));
         Self(values)
+    }
+
+    /// `text` with a NUL in place of each secret, however it is escaped.
+    fn blank_out(&self, text: &str) -> String {
+        let layers = |text| {
+            std::iter::successors(Some(Unescaped::new(text)), |text| Some(text.again()))
+                .take(MAX_ESCAPE_LAYERS + 1)
+        };
+        let forms: Vec<_> =
+            self.0.iter().flat_map(|secret| layers(secret)).map(|it| it.bytes).collect();
+        let pieces = forms.iter().flat_map(|form| form.windows(form.len().min(MIN_PIECE)));
+        let pieces: HashSet<_> = pieces.collect();
+        let mut is_hidden = vec![false; text.len()];
+        for Unescaped { bytes, sources } in layers(text) {
+            for length in MIN_SECRET..=MIN_PIECE {
+                let windows = bytes.windows(length).enumerate();
+                for (at, _) in windows.filter(|(_, window)| pieces.contains(window)) {
+                    is_hidden[sources[at].start..sources[at + length - 1].end].fill(true);
+                }
+            }
+        }
+        let shown = text.char_indices().filter_map(|(at, character)| match is_hidden[at] {
+            true => (at == 0 || !is_hidden[at - 1]).then_some('\0'),
+            false => Some(character),
+        });
+        shown.collect()
     }
 
     /// The start of `text` on one line, safe for a terminal or a log.
     pub(super) fn excerpt(&self, text: impl AsRef<[u8]>) -> String {
         let text = text.as_ref();
         let text = String::from_utf8_lossy(&text[..text.len().min(WINDOW)]);
-        // NUL stands in until the end, so that one secret is not sought in another's replacement.
-        let text = without_queries(&text).replace('\0', "\u{fffd}");
-        let text = self.0.iter().fold(text, |text, secret| text.replace(secret, "\0"));
+        let text = without_queries(&self.blank_out(&text.replace('\0', "\u{fffd}")));
         let text = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
         let mut characters = text.chars();
         let mut excerpt = String::new();

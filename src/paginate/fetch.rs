@@ -2,30 +2,88 @@
 
 use super::document::Document;
 use super::excerpt::{self, Secrets};
+use super::signs::is_byte_range;
 use super::{Endpoint, Error, ErrorKind};
+use crate::attempt::RetryOverride;
+use crate::hint;
 use bytes::{Buf, BufMut, Bytes};
-use http::{Request, Response, header::LOCATION};
+use http::header::{CONTENT_RANGE, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use tower::{BoxError, Service, ServiceExt, util::BoxService};
 use url::Url;
 
 const MAX_REDIRECTS: usize = 10;
+/// As in the retry layer. A `RetryOverride` on the endpoint replaces it.
+const MAX_REDIRECT_WAIT: Duration = Duration::from_secs(120);
 /// A bad status is reported without its excerpt rather than wait longer than this for it.
 const EXCERPT_WAIT: Duration = Duration::from_secs(1);
 
 type AnyBody = UnsyncBoxBody<Bytes, crate::error::Error>;
 
+/// What one request has, beyond what its endpoint gives to all.
+pub(super) struct PageRequest {
+    pub(super) url: Url,
+    pub(super) headers: HeaderMap,
+    /// JSON, which makes it a POST.
+    pub(super) body: Option<String>,
+    /// Those in the body.
+    pub(super) credentials: Vec<String>,
+    /// `None` leaves it to the method.
+    pub(super) is_idempotent: Option<bool>,
+}
+
+impl PageRequest {
+    pub(super) fn get(url: Url) -> Self {
+        let headers = HeaderMap::new();
+        Self { url, headers, body: None, credentials: Vec::new(), is_idempotent: None }
+    }
+
+    fn build(&self, endpoint: &Endpoint) -> Result<Request<String>, Error> {
+        let mut request = endpoint.request(&self.url)?.map(|()| String::new());
+        let is_trusted = endpoint.origins.trusts(&self.url);
+        if is_trusted {
+            request.headers_mut().extend(self.headers.clone());
+        }
+        if let Some(body) = &self.body {
+            if !is_trusted {
+                let message = "the body may hold credentials, so it goes to trusted origins only";
+                return Err(Error::new(ErrorKind::OtherOrigin, message));
+            }
+            (*request.method_mut(), *request.body_mut()) = (Method::POST, body.clone());
+            let json = HeaderValue::from_static("application/json");
+            request.headers_mut().entry(CONTENT_TYPE).or_insert(json);
+        }
+        if self.is_idempotent.is_some() {
+            request.extensions_mut().get_or_insert_default::<RetryOverride>().idempotent =
+                self.is_idempotent;
+        }
+        Ok(request)
+    }
+}
+
 /// The service with its type erased, so that a stream is named by its item type alone.
-pub(super) struct Client(BoxService<Request<()>, Response<AnyBody>, crate::error::Error>);
+pub(super) struct Client(BoxService<Request<String>, Response<AnyBody>, crate::error::Error>);
 
 impl Client {
+    /// A client for GETs.
     pub(super) fn new<S, B, R>(service: S) -> Self
     where
         S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Send + 'static,
         S::Future: Send + 'static,
         B: Default + 'static,
+        R: Body<Error: Into<BoxError>> + Send + 'static,
+    {
+        Self::with_bodies(service, |_| B::default())
+    }
+
+    pub(super) fn with_bodies<S, B, R>(service: S, make_body: fn(String) -> B) -> Self
+    where
+        S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Send + 'static,
+        S::Future: Send + 'static,
+        B: 'static,
         R: Body<Error: Into<BoxError>> + Send + 'static,
     {
         let erase = |body: R| {
@@ -34,28 +92,38 @@ impl Client {
                 .boxed_unsync()
         };
         let service = service
-            .map_request(|request: Request<()>| request.map(|()| B::default()))
+            .map_request(move |request: Request<String>| request.map(make_body))
             .map_response(move |response: Response<R>| response.map(erase))
             .map_err(crate::error::Error::wrap);
         Self(BoxService::new(service))
     }
 
-    pub(super) async fn get(
+    pub(super) async fn fetch(
         &mut self,
         endpoint: &Endpoint,
-        mut url: Url,
+        mut request: PageRequest,
     ) -> Result<Document, Error> {
-        let secrets = endpoint.secrets();
+        let secrets = endpoint.secrets(&request.credentials);
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send(endpoint.request(&url)?).await.map_err(|error| {
+            let response = self.send(request.build(endpoint)?).await.map_err(|error| {
                 Error::new(ErrorKind::Transport, error.to_string()).with_source(error)
             })?;
             if let Some(location) = redirect(&response) {
-                url = endpoint.origins.admit("a redirect", &url, &location)?;
+                request.url = endpoint.origins.admit("a redirect", &request.url, &location)?;
+                // After any other redirect a GET would lose the cursor.
+                if response.status() == StatusCode::SEE_OTHER {
+                    request.body = None;
+                }
+                if let Some(wait) = redirect_wait(response, endpoint)? {
+                    tokio::time::sleep(wait).await;
+                }
+            } else if is_part(&response) {
+                let message = "the server sent only a part of the page (206 Partial Content)";
+                return Err(Error::new(ErrorKind::Incomplete, message));
             } else if response.status().is_success() {
                 let (head, body) = response.into_parts();
                 let body = read(body, endpoint.max_body_size).await?;
-                return Document::new(url, head, body, secrets);
+                return Document::new(request.url, head, body, secrets);
             } else {
                 return Err(bad_status(response, &secrets).await);
             }
@@ -65,7 +133,7 @@ impl Client {
 
     async fn send(
         &mut self,
-        request: Request<()>,
+        request: Request<String>,
     ) -> Result<Response<AnyBody>, crate::error::Error> {
         std::future::poll_fn(|cx| self.0.poll_ready(cx)).await?;
         self.0.call(request).await
@@ -76,6 +144,32 @@ fn redirect(response: &Response<AnyBody>) -> Option<String> {
     let location = response.headers().get(LOCATION)?;
     matches!(response.status().as_u16(), 301..=303 | 307 | 308)
         .then(|| String::from_utf8_lossy(location.as_bytes()).into_owned())
+}
+
+/// RFC 9110, 10.2.3. It takes the response, so that no connection is kept during the wait.
+fn redirect_wait(
+    response: Response<AnyBody>,
+    endpoint: &Endpoint,
+) -> Result<Option<Duration>, Error> {
+    let own_limit = endpoint.extensions.get::<RetryOverride>().and_then(|own| own.max_retry_after);
+    match hint::retry_after(response.headers(), SystemTime::now()) {
+        Some(wait) if wait > own_limit.unwrap_or(MAX_REDIRECT_WAIT) => {
+            let message =
+                format!("a redirect asks for a wait of {wait:.0?}, which is over the maximum");
+            Err(Error::new(ErrorKind::Status, message).with_status(response.status()))
+        }
+        wait => Ok(wait),
+    }
+}
+
+/// Some APIs answer 206 with a whole page, and count items in `Content-Range`.
+fn is_part(response: &Response<AnyBody>) -> bool {
+    let range = response.headers().get(CONTENT_RANGE).and_then(|range| range.to_str().ok());
+    let counts_items = |range: &str| {
+        let total = range.rsplit_once('/').map(|(_, total)| total.trim().parse::<u64>());
+        !is_byte_range(range) && matches!(total, Some(Ok(_)))
+    };
+    response.status() == StatusCode::PARTIAL_CONTENT && !range.is_some_and(counts_items)
 }
 
 async fn read(mut body: AnyBody, limit: usize) -> Result<Vec<u8>, Error> {

@@ -1,6 +1,6 @@
 //! A single JSON document.
 
-use super::fetch::Client;
+use super::fetch::{Client, PageRequest};
 use super::{Endpoint, Error};
 use http::{Request, Response};
 use http_body::Body;
@@ -68,6 +68,7 @@ impl Endpoint {
 }
 
 async fn get<T: DeserializeOwned>(mut client: Client, endpoint: Endpoint) -> Result<T, Error> {
-    let document = client.get(&endpoint, endpoint.url.clone()).await?;
+    let document = client.fetch(&endpoint, PageRequest::get(endpoint.url.clone())).await?;
+    document.require_content()?;
     document.decode(document.text(), "")
 }

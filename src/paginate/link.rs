@@ -4,6 +4,7 @@ use super::{Error, ErrorKind};
 use http::{HeaderMap, header::LINK};
 
 /// The target of the link with `rel="next"`, as it was written, from any of the `Link` headers.
+/// One with `results="false"`, which Sentry sends on its last page, is left out.
 ///
 /// ```
 /// # use tower_http_retry::paginate::next_link;
@@ -43,7 +44,7 @@ pub fn next_link(headers: &HeaderMap) -> Result<Option<String>, Error> {
 struct Parser<'a>(&'a str);
 
 impl<'a> Parser<'a> {
-    /// A link's target and its `rel`.
+    /// A link's target and its `rel`, which is empty if the link leads to no results.
     fn link(&mut self) -> Result<Option<(&'a str, String)>, &'static str> {
         while self.eat(',') {}
         if self.0.is_empty() {
@@ -56,19 +57,21 @@ impl<'a> Parser<'a> {
         if !self.eat('>') {
             return Err("a link does not end with >");
         }
-        let mut relations = None;
+        let (mut relations, mut has_results) = (None, true);
         while self.eat(';') {
             let name = self.word()?;
             let value = if self.eat('=') { self.value()? } else { String::new() };
             if name.eq_ignore_ascii_case("rel") {
                 // The RFC has every `rel` after the first ignored.
                 relations.get_or_insert(value);
+            } else if name.eq_ignore_ascii_case("results") {
+                has_results = !value.eq_ignore_ascii_case("false");
             }
         }
         if !self.eat(',') && !self.0.is_empty() {
             return Err("a semicolon or comma is missing");
         }
-        Ok(Some((target, relations.unwrap_or_default())))
+        Ok(Some((target, relations.filter(|_| has_results).unwrap_or_default())))
     }
 
     fn value(&mut self) -> Result<String, &'static str> {

@@ -31,20 +31,23 @@
 //! An [`Endpoint`] says what to ask for, a [`Next`] how one page leads to another, and a
 //! [`Paginator`] joins them to a service. Retrying is that service's job. An [`Error`] ends the
 //! stream, and carries the [`Checkpoint`] from which a new one goes on. For a single document
-//! there is [`get_json`].
+//! there is [`get_json`], and for searches and GraphQL [`Paginator::post`].
 //!
 //! # Pointers
 //!
 //! Fields are named by JSON pointer (RFC 6901), such as `/meta/next_cursor`. The empty pointer is
 //! the whole body. In an array, `-` is the last element, so `/data/-/id` is the last item's id.
 
+mod body;
 mod checkpoint;
 mod document;
 mod endpoint;
 mod error;
+mod escapes;
 mod excerpt;
 mod fetch;
 mod fingerprint;
+mod graphql;
 mod items;
 mod json;
 mod link;
@@ -57,18 +60,24 @@ mod pointer;
 mod query;
 mod reader;
 mod settings;
+mod signs;
 mod step;
+mod strategy;
 mod total;
 mod view;
 
+pub use body::JsonBody;
 pub use checkpoint::Checkpoint;
 pub use endpoint::Endpoint;
 pub use error::{Error, ErrorKind};
+pub use graphql::classify_graphql;
 pub use items::Items;
 pub use json::get_json;
 pub use link::next_link;
 pub use next::Next;
 pub use pages::{Page, Pages};
 pub use paginator::Paginator;
+pub use signs::CompletenessCheck;
 pub use step::Step;
+pub use strategy::ParamLocation;
 pub use view::PageView;

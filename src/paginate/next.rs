@@ -1,10 +1,11 @@
 //! How one page leads to the next.
 
 use super::document::Document;
-use super::pointer::Pointer;
-use super::{Endpoint, Error, ErrorKind, PageView, Step, next_link, query};
+use super::pointer::{self, Pointer};
+use super::strategy::{Source, Strategy};
+use super::{Error, ErrorKind, PageView, ParamLocation, Step};
 use crate::util::SettingError;
-use std::fmt;
+use http::HeaderName;
 use std::sync::Arc;
 use tower::BoxError;
 
@@ -12,26 +13,20 @@ use tower::BoxError;
 ///
 /// A page number, cursor or URL that is absent, null, `false` or `""` ends the list. An empty page
 /// that has one does not.
-#[derive(Clone)]
+///
+/// A `param` goes in the query of a GET and in the body of a [POST](super::Paginator::post),
+/// unless [`send_in`](Self::send_in) says otherwise.
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Next {
-    strategy: Strategy,
+    pub(super) strategy: Strategy,
     /// A field, and the value of it that means "there is more".
     flag: Option<(Pointer, bool)>,
     pub(super) repeat_is_end: bool,
+    pub(super) end_value: Option<String>,
+    pub(super) location: Option<ParamLocation>,
+    pub(super) is_relay: bool,
 }
-
-#[derive(Clone)]
-enum Strategy {
-    Link,
-    Page(Pointer, String),
-    Cursor(Pointer, String),
-    Url(Pointer),
-    Offset(String),
-    Custom(Arc<Custom>),
-}
-
-type Custom = dyn Fn(&PageView) -> Result<Option<Step>, BoxError> + Send + Sync;
 
 impl Next {
     /// Follows `Link: <…>; rel="next"`, as GitHub's API has it.
@@ -39,22 +34,23 @@ impl Next {
         Self::new(Strategy::Link)
     }
 
-    /// Sends the page number found at `pointer` as the query parameter `param`.
+    /// Sends the page number found at `pointer` as `param`.
     ///
     /// # Errors
     ///
     /// If the pointer is malformed.
     pub fn page(pointer: &str, param: impl Into<String>) -> Result<Self, SettingError> {
-        Ok(Self::new(Strategy::Page(Pointer::new("next page", pointer)?, param.into())))
+        Ok(Self::sending(Source::Page(Pointer::new("next page", pointer)?), param))
     }
 
-    /// Sends the string or number found at `pointer`, unchanged, as the query parameter `param`.
+    /// Sends the string or number found at `pointer`, unchanged, as `param`. A JSON body can
+    /// carry an array or an object too.
     ///
     /// # Errors
     ///
     /// If the pointer is malformed.
     pub fn cursor(pointer: &str, param: impl Into<String>) -> Result<Self, SettingError> {
-        Ok(Self::new(Strategy::Cursor(Pointer::new("cursor", pointer)?, param.into())))
+        Ok(Self::sending(Source::Cursor(Pointer::new("cursor", pointer)?), param))
     }
 
     /// Follows the absolute or relative URL found at `pointer`.
@@ -66,17 +62,75 @@ impl Next {
         Ok(Self::new(Strategy::Url(Pointer::new("next URL", pointer)?)))
     }
 
-    /// Sends the number of items received as the query parameter `param`, on top of the
-    /// endpoint's own value for it. Set the limit with [`Endpoint::query`].
+    /// Sends the number of items received as `param`, on top of the
+    /// endpoint's own value for it. Set the limit with [`Endpoint::query`](super::Endpoint::query).
     ///
     /// The list ends with an empty page, not a short one, since servers cap the limit. A page with
     /// the same items as an earlier one is a repeat: the server is taken to ignore `param`.
     pub fn offset(param: impl Into<String>) -> Self {
-        Self::new(Strategy::Offset(param.into()))
+        Self::sending(Source::Offset, param)
     }
 
-    /// Asks a function, whose `None` ends the list. It is asked about a page again on resuming,
-    /// so it should keep no state.
+    /// Sends 2, 3 and so on as `param`, until a page is empty. It counts on from the endpoint's own
+    /// value for `param`, or from 0 if the first page calls itself page 0.
+    pub fn number(param: impl Into<String>) -> Self {
+        Self::sending(Source::Number, param)
+    }
+
+    /// Sends the value of the response header `name` as `param`. A header that is absent, empty or
+    /// `null` ends the list.
+    pub fn header(name: HeaderName, param: impl Into<String>) -> Self {
+        Self::sending(Source::Header(name), param)
+    }
+
+    /// Sends a field of the last item as `param`, until a page is empty or a
+    /// [flag](Self::has_more) ends the list. The pointer starts at the item.
+    ///
+    /// ```
+    /// # use tower_http_retry::paginate::Next;
+    /// let stripe = Next::last_item("/id", "starting_after")?.has_more("/has_more")?;
+    /// # Ok::<(), tower::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pointer is malformed.
+    pub fn last_item(pointer: &str, param: impl Into<String>) -> Result<Self, SettingError> {
+        Ok(Self::sending(Source::LastItem(Pointer::new("item's cursor", pointer)?), param))
+    }
+
+    /// Like [`cursor`](Self::cursor), where the server keeps the place: the cursor may repeat, and
+    /// an empty page ends the list.
+    ///
+    /// A second request would skip a page. So one that may have arrived is not retried, and the
+    /// list cannot be [resumed](super::Paginator::resume).
+    ///
+    /// # Errors
+    ///
+    /// If the pointer is malformed.
+    pub fn scroll(pointer: &str, param: impl Into<String>) -> Result<Self, SettingError> {
+        Ok(Self::sending(Source::Scroll(Pointer::new("scroll cursor", pointer)?), param))
+    }
+
+    /// Follows the Relay connection at `connection`, such as `/data/repository/issues`. The query
+    /// must select `pageInfo { hasNextPage endCursor }`, and take the cursor as `variable`.
+    ///
+    /// # Errors
+    ///
+    /// If the pointer is malformed.
+    pub fn relay(connection: &str, variable: &str) -> Result<Self, SettingError> {
+        let info = Pointer::new("connection", connection)?.join("/pageInfo");
+        let param = format!("/variables/{}", pointer::escape(variable));
+        Ok(Self {
+            flag: Some((info.join("/hasNextPage"), true)),
+            location: Some(ParamLocation::Body),
+            is_relay: true,
+            ..Self::sending(Source::Cursor(info.join("/endCursor")), param)
+        })
+    }
+
+    /// Asks a function, whose `None` ends the list even if the page shows that it goes on. It is
+    /// asked about a page again on resuming, so it should keep no state.
     ///
     /// ```
     /// # use tower_http_retry::paginate::{Next, Step};
@@ -116,95 +170,53 @@ impl Next {
         Self { repeat_is_end, ..self }
     }
 
-    fn new(strategy: Strategy) -> Self {
-        Self { strategy, flag: None, repeat_is_end: false }
+    /// Names the cursor or page number that means "no more", such as 0 or `"END"`. It is compared
+    /// as text, and never sent.
+    pub fn end_value(self, value: impl ToString) -> Self {
+        Self { end_value: Some(value.to_string()), ..self }
     }
 
-    pub(super) fn is_offset(&self) -> bool {
-        matches!(self.strategy, Strategy::Offset(_))
+    /// Says where a request carries the strategy's parameter.
+    pub fn send_in(self, location: ParamLocation) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    fn new(strategy: Strategy) -> Self {
+        Self {
+            strategy,
+            flag: None,
+            repeat_is_end: false,
+            end_value: None,
+            location: None,
+            is_relay: false,
+        }
+    }
+
+    fn sending(source: Source, param: impl Into<String>) -> Self {
+        Self::new(Strategy::Param(source, param.into()))
+    }
+
+    pub(super) fn source(&self) -> Option<&Source> {
+        match &self.strategy {
+            Strategy::Param(source, _) => Some(source),
+            _ => None,
+        }
     }
 
     /// Whether only a request past the end can show that the list has ended.
     pub(super) fn needs_request_past_end(&self) -> bool {
-        self.is_offset() && self.flag.is_none()
-    }
-
-    /// How many items the caller's own offset leaves out.
-    pub(super) fn first_offset(&self, endpoint: &Endpoint) -> Result<u64, Error> {
-        let Strategy::Offset(param) = &self.strategy else { return Ok(0) };
-        let offset = query::value(&endpoint.url, param).map_or(Ok(0), |value| value.trim().parse());
-        offset.map_err(|_| SettingError::new("offset", "it must be a whole number").into())
+        self.source().is_some_and(Source::ends_at_empty_page) && self.flag.is_none()
     }
 
     /// Whether the page's end flag says that there is more.
     pub(super) fn says_more(&self, document: &Document) -> Result<Option<bool>, Error> {
         let Some((pointer, more)) = &self.flag else { return Ok(None) };
-        let Some(flag) = document.scalar(pointer)? else { return Ok(None) };
-        match flag.trim().to_ascii_lowercase().as_str() {
-            "true" | "1" => Ok(Some(*more)),
-            "false" | "0" => Ok(Some(!more)),
+        let flag = document.scalar(pointer)?.map(|flag| flag.trim().to_ascii_lowercase());
+        match flag.as_deref() {
+            None if !self.is_relay => Ok(None),
+            Some("true" | "1") => Ok(Some(*more)),
+            Some("false" | "0") => Ok(Some(!more)),
             _ => Err(document.unexpected(ErrorKind::Shape, pointer, "true or false")),
         }
-    }
-
-    pub(super) fn step(&self, page: &PageView, first_offset: u64) -> Result<Option<Step>, Error> {
-        let document = &page.document;
-        Ok(match &self.strategy {
-            Strategy::Link => next_link(page.headers())?.map(Step::url),
-            Strategy::Url(pointer) => token(document, pointer, "a URL")?.map(Step::url),
-            Strategy::Cursor(pointer, param) => {
-                token(document, pointer, "a cursor")?.map(|cursor| Step::query([(param, cursor)]))
-            }
-            Strategy::Page(pointer, param) => {
-                let expected = "a page number";
-                let Some(number) = token(document, pointer, expected)? else { return Ok(None) };
-                let number = whole_number(&number)
-                    .ok_or_else(|| document.unexpected(ErrorKind::Next, pointer, expected))?;
-                Some(Step::query([(param, number)]))
-            }
-            Strategy::Offset(param) => (page.item_count() > 0)
-                .then(|| Step::query([(param, first_offset.saturating_add(page.items_so_far()))])),
-            Strategy::Custom(next) => next(page).map_err(|error| {
-                let problem = document.secrets.excerpt(error.to_string());
-                let message = format!("the next page could not be found: {problem}");
-                Error::new(ErrorKind::Next, message).with_source(error)
-            })?,
-        })
-    }
-}
-
-/// The string or number that leads on, if there is one.
-fn token(document: &Document, pointer: &Pointer, expected: &str) -> Result<Option<String>, Error> {
-    match document.field(pointer)? {
-        None | Some("false" | "\"\"") => Ok(None),
-        Some(json) if json.starts_with('"') => document.decode(json, pointer).map(Some),
-        Some(json) if json.starts_with(['{', '[', 't']) => {
-            Err(document.unexpected(ErrorKind::Next, pointer, expected))
-        }
-        Some(number) => Ok(Some(number.into())),
-    }
-}
-
-/// Some encoders write every number as a float.
-pub(super) fn whole_number(text: &str) -> Option<u64> {
-    let text = text.trim();
-    text.strip_suffix(".0").unwrap_or(text).parse().ok()
-}
-
-impl fmt::Debug for Next {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let strategy = match &self.strategy {
-            Strategy::Link => "link".into(),
-            Strategy::Page(pointer, param) => format!("page at {pointer} as {param}"),
-            Strategy::Cursor(pointer, param) => format!("cursor at {pointer} as {param}"),
-            Strategy::Url(pointer) => format!("url at {pointer}"),
-            Strategy::Offset(param) => format!("offset as {param}"),
-            Strategy::Custom(_) => "custom".into(),
-        };
-        f.debug_struct("Next")
-            .field("strategy", &strategy)
-            .field("flag", &self.flag)
-            .field("repeat_is_end", &self.repeat_is_end)
-            .finish()
     }
 }

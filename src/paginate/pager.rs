@@ -1,10 +1,14 @@
 //! Goes from page to page, and decides whether the list has ended or failed.
 
+use super::document::Document;
 use super::fetch::Client;
 use super::fingerprint::RecentFingerprints;
 use super::settings::Settings;
+use super::signs::{Ending, Signs};
 use super::step::Position;
-use super::{Checkpoint, Error, ErrorKind, PageView};
+use super::strategy::{Context, Onward, Source, Strategy};
+use super::{Checkpoint, CompletenessCheck, Error, ErrorKind, PageView, graphql};
+use crate::attempt::{Attempt, ErrorClass, History};
 use http::StatusCode;
 use url::Url;
 
@@ -15,6 +19,10 @@ pub(super) struct Pager {
     pub(super) at: Checkpoint,
     seen: RecentFingerprints,
     pages_read: u64,
+    /// Until the server refuses a link to which the endpoint's parameters were added.
+    completes_links: bool,
+    /// The caller's own offset or page number.
+    first_number: Option<u64>,
     /// A failure to go on from the latest page, whose items are delivered first.
     failure: Option<Error>,
 }
@@ -25,7 +33,20 @@ impl Pager {
         // A link may lead back to the first page.
         seen.insert(Position::Url(settings.endpoint.url.as_str().into()).fingerprint());
         at.seen.iter().for_each(|&fingerprint| seen.insert(fingerprint));
-        Self { client, settings, at, seen, pages_read: 0, failure: None }
+        let (first_number, failure) = match settings.first_number() {
+            Ok(number) => (number, None),
+            Err(error) => (None, Some(error)),
+        };
+        Self {
+            client,
+            settings,
+            at,
+            seen,
+            pages_read: 0,
+            completes_links: true,
+            first_number,
+            failure,
+        }
     }
 
     /// The next page, and where the undelivered items begin in its text.
@@ -34,55 +55,62 @@ impl Pager {
             return Err(failure);
         }
         let Some(position) = self.at.position.clone() else { return Ok(None) };
-        let first_offset = self.settings.next.first_offset(&self.settings.endpoint)?;
-        let Some(page) = self.fetch(&position, first_offset).await? else {
+        let Some(page) = self.fetch(&position).await? else {
             self.at.turn_page(None);
             return Ok(None);
         };
-        let rest = page.skip(&self.at)?;
-        if let Some(total) = &self.settings.total {
-            self.at.total = self.at.total.max(total.read(&page.document)?);
+        let signs = Signs::of(&page, &self.settings.items.pointer);
+        if self.settings.check != CompletenessCheck::Off {
+            signs.check_page(&page)?;
         }
+        let rest = page.skip(&self.at)?;
+        self.note_totals(&page, &signs)?;
 
         self.seen.insert(position.fingerprint());
-        let next = self.next_position(&page, first_offset);
-        let next_fingerprint =
-            next.as_ref().ok().and_then(Option::as_ref).map(Position::fingerprint);
-        let leads_back = next_fingerprint.filter(|&fingerprint| self.seen.contains(fingerprint));
-        // Equal pages can be genuine, so they count only where the position does not vouch for them.
-        let is_copy = page.count > 0
-            && self.seen.contains(page.fingerprint)
-            && (leads_back.is_some() || self.settings.next.is_offset());
-        self.at.seen.extend(leads_back.filter(|fingerprint| !self.at.seen.contains(fingerprint)));
-        if is_copy {
+        let onward = self.onward(&page, &position, &signs);
+        let leads_back = match (&onward, self.settings.next.source()) {
+            (_, Some(Source::Scroll(_))) => None,
+            (Ok(Onward::To(next)), _) => Some(next.fingerprint()),
+            _ => None,
+        };
+        let leads_back = leads_back.filter(|&next| self.seen.contains(next));
+        self.at.seen.extend(leads_back.filter(|next| !self.at.seen.contains(next)));
+        if self.is_copy(&page, &position, leads_back.is_some()) {
             self.at.seen = leads_back.into_iter().chain([page.fingerprint]).collect();
-            self.repeat("the server sent the same items again; does it know the parameter?")?;
-            self.turn_page(None, first_offset)?;
+            // Some servers answer a number past the end with the last page.
+            if !(self.is_by_number() && self.has_stated_count()) {
+                self.repeat(
+                    "the server sent the same items again; does it know the parameter, \
+                     or was that its end value?",
+                )?;
+            }
+            self.check_total()?;
+            self.at.turn_page(None);
             return Ok(None);
         }
 
         self.seen.insert(page.fingerprint);
         self.at.move_past(page.count, page.fingerprint);
-        let next = match leads_back {
-            Some(_) => self.repeat("the next cursor or link repeats an earlier one").map(|()| None),
-            None => next,
+        let onward = match leads_back {
+            Some(_) => self
+                .repeat(
+                    "the next cursor or link repeats an earlier one; if the server keeps the \
+                     place, try the strategy scroll",
+                )
+                .map(|()| Onward::DeclaredEnd),
+            None => onward,
         };
-        self.failure = next.and_then(|next| self.turn_page(next, first_offset)).err();
+        self.failure = onward.and_then(|onward| self.turn_page(onward, &page, &signs)).err();
         Ok(Some((page, rest)))
     }
 
-    /// `None` if the server refuses an offset at which its own total says that the list ends.
-    async fn fetch(
-        &mut self,
-        position: &Position,
-        first_offset: u64,
-    ) -> Result<Option<PageView>, Error> {
-        let Settings { endpoint, next, max_pages, final_uri, .. } = &self.settings;
-        let reached = first_offset.saturating_add(self.at.items());
-        let may_be_past_end = next.needs_request_past_end()
+    /// `None` if the server refuses a page at which its own count says that the list ends.
+    async fn fetch(&mut self, position: &Position) -> Result<Option<PageView>, Error> {
+        let may_be_past_end = self.settings.next.needs_request_past_end()
             && self.at.skip == 0
-            && self.at.total.is_none_or(|total| total == reached);
-        let at_limit = self.pages_read >= *max_pages;
+            && self.at.total.is_none_or(|total| total == self.reached());
+        let max_pages = self.settings.max_pages;
+        let at_limit = self.pages_read >= max_pages;
         let over_limit = || {
             let message = format!("the page limit of {max_pages} was reached, and more remain");
             Error::new(ErrorKind::PageLimit, message)
@@ -91,18 +119,22 @@ impl Pager {
             return Err(over_limit());
         }
 
-        let mut document = match self.client.get(endpoint, endpoint.url_at(position)?).await {
-            Err(error) if may_be_past_end && self.at.total.is_some() && is_no_page(&error) => {
+        let mut document = match self.request(position).await {
+            Err(error) if may_be_past_end && self.has_stated_count() && self.is_no_page(&error) => {
                 return Ok(None);
             }
             result => result?,
         };
+        let Settings { next, items, final_uri, .. } = &self.settings;
         let arrived = final_uri(&document.head.extensions);
         if let Some(url) = arrived.and_then(|uri| Url::parse(&uri.to_string()).ok()) {
             document.url = url;
         }
-        let Settings { items, allow_missing_items, .. } = &self.settings;
-        let page = PageView::new(document, items, *allow_missing_items, &self.at)?;
+        if self.settings.is_graphql() {
+            graphql::check(&document)?;
+        }
+        let was_promised = *position != Position::First && !next.needs_request_past_end();
+        let page = PageView::new(document, items, was_promised, &self.at)?;
         if at_limit && page.count > 0 {
             return Err(over_limit());
         }
@@ -110,23 +142,94 @@ impl Pager {
         Ok(Some(page))
     }
 
-    fn next_position(&self, page: &PageView, first_offset: u64) -> Result<Option<Position>, Error> {
+    async fn request(&mut self, position: &Position) -> Result<Document, Error> {
+        let Self { client, settings, completes_links, .. } = self;
+        let request = settings.request(position, *completes_links)?;
+        let (url, moves_server_on) = (request.url.clone(), request.is_idempotent == Some(false));
+        let result = client.fetch(&settings.endpoint, request).await;
+        let history = match &result {
+            Ok(document) => document.head.extensions.get(),
+            Err(error) => error.history(),
+        };
+        if moves_server_on && result.is_ok() && history.is_some_and(may_have_lost_a_reply) {
+            let message = "a reply was lost, and the server may have moved on to the page after it";
+            return Err(Error::new(ErrorKind::Incomplete, message));
+        }
+        let error = match result {
+            Err(error)
+                if error.status().is_some_and(|status| matches!(status.as_u16(), 400 | 422)) =>
+            {
+                error
+            }
+            result => return result,
+        };
+        // Some links hold the whole query in a token, and may have nothing beside it.
+        let as_sent = settings.request(position, false)?;
+        if as_sent.url == url {
+            return Err(error);
+        }
+        let document = client.fetch(&settings.endpoint, as_sent).await.map_err(|second| {
+            if second.status().is_some_and(|status| status.is_client_error()) {
+                error
+            } else {
+                second
+            }
+        })?;
+        *completes_links = false;
+        Ok(document)
+    }
+
+    fn note_totals(&mut self, page: &PageView, signs: &Signs) -> Result<(), Error> {
+        if let Some(total) = &self.settings.total {
+            self.at.total = self.at.total.max(total.read(&page.document)?);
+        }
+        // A count that is made from a page's rows is 0 past the end.
+        let count = signs.count().filter(|&count| count > 0 || page.count > 0);
+        // The smallest holds, since the list may grow or shrink while it is read.
+        self.at.stated_count = self.at.stated_count.into_iter().chain(count).min();
+        Ok(())
+    }
+
+    fn onward(&self, page: &PageView, position: &Position, signs: &Signs) -> Result<Onward, Error> {
         let Settings { endpoint, next, .. } = &self.settings;
         let says_more = next.says_more(&page.document)?;
         if says_more == Some(false) {
-            return Ok(None);
+            return Ok(Onward::DeclaredEnd);
         }
-        match next.step(page, first_offset)?.map(|step| step.0) {
-            None if says_more == Some(true) => {
+        let sent_number = position.value().and_then(|value| value.parse().ok());
+        let context = Context {
+            location: self.settings.param_location(),
+            end_value: next.end_value.as_deref(),
+            first_offset: self.first_offset(),
+            page_number: sent_number
+                .or(self.first_number)
+                .unwrap_or((!signs.is_page_zero()).into()),
+        };
+        match next.strategy.onward(page, &context)? {
+            Onward::To(Position::Url(link)) => {
+                let url = endpoint.origins.admit("the next link", &page.document.url, &link)?;
+                Ok(Onward::To(Position::Url(url.into())))
+            }
+            Onward::End | Onward::DeclaredEnd if says_more == Some(true) => {
                 let message = "the end flag says that more remain, but nothing leads to them";
                 Err(Error::new(ErrorKind::Next, message))
             }
-            Some(Position::Url(link)) => {
-                let url = endpoint.origins.admit("the next link", &page.document.url, &link)?;
-                Ok(Some(Position::Url(url.into())))
-            }
-            position => Ok(position),
+            onward => Ok(onward),
         }
+    }
+
+    /// Equal pages can be genuine, so they count only where the position does not vouch for them.
+    fn is_copy(&self, page: &PageView, position: &Position, leads_back: bool) -> bool {
+        let next = &self.settings.next;
+        let is_unvouched =
+            matches!(next.source(), Some(Source::Offset | Source::Number | Source::Scroll(_)));
+        // Asking for an end value can start the list over, whose first page may have changed since.
+        let has_started_over = leads_back
+            && !next.repeat_is_end
+            && position.value().is_some_and(|value| matches!(value.trim_matches('"'), "0" | "-1"));
+        page.count > 0
+            && (has_started_over
+                || self.seen.contains(page.fingerprint) && (leads_back || is_unvouched))
     }
 
     fn repeat(&self, message: &str) -> Result<(), Error> {
@@ -137,15 +240,68 @@ impl Pager {
         }
     }
 
-    fn turn_page(&mut self, next: Option<Position>, first_offset: u64) -> Result<(), Error> {
-        if let (None, Some(total)) = (&next, &self.settings.total) {
-            total.check(self.at.total, first_offset.saturating_add(self.at.items()))?;
+    fn turn_page(&mut self, onward: Onward, page: &PageView, signs: &Signs) -> Result<(), Error> {
+        if let Onward::To(position) = onward {
+            self.at.turn_page(Some(position));
+            return Ok(());
         }
-        self.at.turn_page(next);
+        self.check_total()?;
+        let Settings { next, total, check, .. } = &self.settings;
+        // A total that matched has settled it, and a function may stop early on purpose.
+        let is_settled = total.is_some() || matches!(next.strategy, Strategy::Custom(_));
+        if *check != CompletenessCheck::Off && !is_settled {
+            let ending = Ending {
+                check: *check,
+                is_declared: matches!(onward, Onward::DeclaredEnd),
+                reached: (!self.settings.begins_midway()).then(|| self.reached()),
+                stated: self.at.stated_count,
+            };
+            signs.check_end(page, &ending)?;
+        }
+        self.at.turn_page(None);
         Ok(())
+    }
+
+    fn check_total(&self) -> Result<(), Error> {
+        self.settings
+            .total
+            .as_ref()
+            .map_or(Ok(()), |total| total.check(self.at.total, self.reached()))
+    }
+
+    /// Whether there are as many items as the API says, in the named total or else in its own way.
+    fn has_stated_count(&self) -> bool {
+        let stated =
+            if self.settings.total.is_some() { self.at.total } else { self.at.stated_count };
+        stated == Some(self.reached())
+    }
+
+    fn is_no_page(&self, error: &Error) -> bool {
+        match error.status() {
+            Some(StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE) => true,
+            Some(StatusCode::BAD_REQUEST) => self.is_by_number(),
+            _ => false,
+        }
+    }
+
+    fn is_by_number(&self) -> bool {
+        matches!(self.settings.next.source(), Some(Source::Number))
+    }
+
+    fn first_offset(&self) -> u64 {
+        self.first_number.filter(|_| !self.is_by_number()).unwrap_or(0)
+    }
+
+    fn reached(&self) -> u64 {
+        self.first_offset().saturating_add(self.at.items())
     }
 }
 
-fn is_no_page(error: &Error) -> bool {
-    matches!(error.status(), Some(StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE))
+/// Whether an attempt before the last may have been served. A rule can force such a retry.
+fn may_have_lost_a_reply(history: &History) -> bool {
+    let was_turned_away = |attempt: &Attempt| {
+        attempt.error_class() == Some(ErrorClass::NeverSent)
+            || attempt.status().is_some_and(|status| status.is_client_error())
+    };
+    !history.attempts().iter().rev().skip(1).all(was_turned_away)
 }

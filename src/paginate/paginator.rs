@@ -4,8 +4,11 @@ use super::fetch::Client;
 use super::pointer::Pointer;
 use super::reader::Reader;
 use super::settings::Settings;
+use super::step::Position;
+use super::strategy::Source;
 use super::total::Total;
-use super::{Checkpoint, Endpoint, Items, Next, Pages};
+use super::view::ItemsField;
+use super::{Checkpoint, CompletenessCheck, Endpoint, Items, JsonBody, Next, Pages};
 use crate::util::SettingError;
 use http::{Extensions, HeaderName, Request, Response, Uri};
 use http_body::Body;
@@ -35,17 +38,66 @@ impl Paginator {
         B: Default + 'static,
         R: Body<Error: Into<BoxError>> + Send + 'static,
     {
+        Self::with_client(Client::new(service), endpoint, None, next)
+    }
+
+    /// Like [`new`](Self::new), but each page is a POST of `body`, with the cursor or offset in it.
+    ///
+    /// ```
+    /// # use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+    /// use tower_http_retry::paginate::{Endpoint, JsonBody, Next, Paginator};
+    ///
+    /// # let client = Client::builder(TokioExecutor::new()).build_http::<String>();
+    /// let query = "query($after: String) {
+    ///     issues(first: 100, after: $after) { nodes { id } pageInfo { hasNextPage endCursor } }
+    /// }";
+    /// let endpoint = Endpoint::new("http://localhost:3000/graphql")?;
+    /// let body = JsonBody::graphql(query, "{}")?.read_only(true);
+    /// let issues = Paginator::post(client, endpoint, body, Next::relay("/data/issues", "after")?)
+    ///     .items_at("/data/issues/nodes")?
+    ///     .items::<serde_json::Value>();
+    /// # Ok::<(), tower::BoxError>(())
+    /// ```
+    pub fn post<S, B, R>(service: S, endpoint: Endpoint, body: JsonBody, next: Next) -> Self
+    where
+        S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Send + 'static,
+        S::Future: Send + 'static,
+        B: From<String> + 'static,
+        R: Body<Error: Into<BoxError>> + Send + 'static,
+    {
+        Self::with_client(Client::with_bodies(service, B::from), endpoint, Some(body), next)
+    }
+
+    fn with_client(client: Client, endpoint: Endpoint, body: Option<JsonBody>, next: Next) -> Self {
         let start = Checkpoint::start(&endpoint.url);
         let settings = Settings {
             endpoint,
+            body,
+            later: None,
             next,
-            items: Pointer::default(),
-            allow_missing_items: false,
+            items: ItemsField::default(),
             total: None,
+            check: CompletenessCheck::default(),
             max_pages: 10_000,
             final_uri: |_| None,
         };
-        Self { client: Client::new(service), settings, start }
+        Self { client, settings, start }
+    }
+
+    /// Asks for the pages after the first at another URL, which may be relative, and with another
+    /// body if one is given. Elasticsearch's scroll and Dropbox's lists need that.
+    ///
+    /// # Errors
+    ///
+    /// If the endpoint does not admit the URL, or a body is given to a paginator that GETs.
+    pub fn continue_at(mut self, url: &str, body: Option<JsonBody>) -> Result<Self, SettingError> {
+        if body.is_some() && self.settings.body.is_none() {
+            return Err(SettingError::new("body for later pages", "the first page has none"));
+        }
+        let url = (self.settings.endpoint.follow("it", url, true))
+            .map_err(|error| SettingError::new("URL for later pages", error.to_string()))?;
+        self.settings.later = Some((url, body));
+        Ok(self)
     }
 
     /// Names the field that holds the array of items.
@@ -54,14 +106,27 @@ impl Paginator {
     ///
     /// If the [pointer](super#pointers) is malformed.
     pub fn items_at(mut self, pointer: &str) -> Result<Self, SettingError> {
-        self.settings.items = Pointer::new("items", pointer)?;
+        self.settings.items.pointer = Pointer::new("items", pointer)?;
         Ok(self)
     }
 
     /// Reads an absent or null items field as an empty page, for an API that leaves out empty
     /// arrays. It is off by default, because an error sent with status 200 looks the same.
     pub fn allow_missing_items(mut self, allow: bool) -> Self {
-        self.settings.allow_missing_items = allow;
+        self.settings.items.may_be_missing = allow;
+        self
+    }
+
+    /// Reads an items field that is null as an empty page, unless the body also reports an error.
+    /// So is a 204 where a cursor or link promised a page; elsewhere a 204 always is.
+    pub fn allow_null_items(mut self, allow: bool) -> Self {
+        self.settings.items.may_be_null = allow;
+        self
+    }
+
+    /// Chooses the signs of missing items that make the list fail; clear ones by default.
+    pub fn completeness_check(mut self, check: CompletenessCheck) -> Self {
+        self.settings.check = check;
         self
     }
 
@@ -120,10 +185,15 @@ impl Paginator {
     ///
     /// # Errors
     ///
-    /// If the checkpoint was made for another origin or path.
+    /// If the checkpoint was made for another origin or path, or within a [scroll](Next::scroll).
     pub fn resume(mut self, checkpoint: Checkpoint) -> Result<Self, SettingError> {
         if !checkpoint.belongs_to(&self.settings.endpoint.url) {
             return Err(SettingError::new("checkpoint", "it was made for another URL"));
+        }
+        let is_under_way = checkpoint.position.as_ref().is_some_and(|at| *at != Position::First);
+        if is_under_way && matches!(self.settings.next.source(), Some(Source::Scroll(_))) {
+            let problem = "a scroll cannot be resumed, because the server may have moved on";
+            return Err(SettingError::new("checkpoint", problem));
         }
         self.start = checkpoint;
         Ok(self)

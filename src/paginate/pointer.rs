@@ -4,6 +4,7 @@ use crate::util::SettingError;
 use serde::de::{self, Deserialize, Deserializer as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Deserializer, value::RawValue};
 use std::fmt;
+use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pointer(String);
@@ -22,18 +23,87 @@ impl Pointer {
 
     /// The part of `json`, a valid and trimmed document, that is pointed at.
     pub(super) fn find<'a>(&self, mut json: &'a str) -> serde_json::Result<Option<&'a str>> {
-        for token in self.0.split('/').skip(1) {
-            let child = match json.as_bytes().first() {
-                Some(b'{') => Deserializer::from_str(json).deserialize_map(Member(token))?,
-                Some(b'[') if token == "-" => Elements(json).last(),
-                Some(b'[') => token.parse().ok().and_then(|index| Elements(json).nth(index)),
-                _ => None,
-            };
-            let Some(child) = child else { return Ok(None) };
+        for token in self.tokens() {
+            let Some(child) = child(json, &token)? else { return Ok(None) };
             json = child;
         }
         Ok(Some(json))
     }
+
+    /// A pointer, or the name of a top-level member.
+    pub(super) fn of_field(field: &str) -> Result<Self, SettingError> {
+        match field.starts_with('/') {
+            true => Self::new("parameter", field),
+            false => Ok(Self(format!("/{}", escape(field)))),
+        }
+    }
+
+    /// This pointer, continued by `rest`, which is empty or begins with a slash.
+    pub(super) fn join(&self, rest: impl fmt::Display) -> Self {
+        Self(format!("{self}{rest}"))
+    }
+
+    pub(super) fn is_within(&self, parent: &str) -> bool {
+        self.0.strip_prefix(parent).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// The keys and indexes, unescaped.
+    pub(super) fn tokens(&self) -> impl Iterator<Item = String> {
+        self.0.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~"))
+    }
+
+    /// `json` with `value` at this place, in new objects if need be. `None` if something other
+    /// than an object is in the way.
+    pub(super) fn set(&self, json: &str, value: &str) -> Option<String> {
+        set(json, &self.tokens().collect::<Vec<_>>(), value)
+    }
+}
+
+fn set(json: &str, tokens: &[String], value: &str) -> Option<String> {
+    let [token, rest @ ..] = tokens else { return Some(value.into()) };
+    let json = if json == "null" { "{}" } else { json };
+    Some(match child(json, token).ok()? {
+        Some(old) => {
+            let span = span(json, old);
+            [&json[..span.start], &set(old, rest, value)?, &json[span.end..]].concat()
+        }
+        None => {
+            let members = json.strip_prefix('{')?.strip_suffix('}')?;
+            let comma = if members.trim_ascii().is_empty() { "" } else { "," };
+            let key = serde_json::Value::from(token.as_str());
+            format!("{{{members}{comma}{key}:{}}}", set("null", rest, value)?)
+        }
+    })
+}
+
+/// Where `part`, a slice of `whole`, is in it.
+pub(super) fn span(whole: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// The member or element that one token names.
+pub(super) fn child<'a>(json: &'a str, token: &str) -> serde_json::Result<Option<&'a str>> {
+    Ok(match json.as_bytes().first() {
+        Some(b'{') => Deserializer::from_str(json).deserialize_map(Member(token))?,
+        Some(b'[') if token == "-" => Elements(json).last(),
+        Some(b'[') => token.parse().ok().and_then(|index| Elements(json).nth(index)),
+        _ => None,
+    })
+}
+
+/// An object's members in order, and nothing for any other value.
+pub(super) fn members(json: &str) -> Vec<(String, &str)> {
+    let object =
+        json.starts_with('{').then(|| Deserializer::from_str(json).deserialize_map(Members));
+    object.and_then(Result::ok).unwrap_or_default()
+}
+
+/// Whether a value is null, false, 0 or empty.
+pub(super) fn is_blank(json: &str) -> bool {
+    let inner =
+        json.strip_prefix(['[', '{', '"']).and_then(|rest| rest.strip_suffix([']', '}', '"']));
+    inner.map_or(matches!(json, "null" | "false" | "0"), |inner| inner.trim_ascii().is_empty())
 }
 
 impl fmt::Display for Pointer {
@@ -72,7 +142,7 @@ impl<'de> Visitor<'de> for Member<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let name = self.0.replace("~1", "/").replace("~0", "~");
+        let name = self.0;
         let mut found = None;
         while let Some(key) = object.next_key::<String>()? {
             if key != name {
@@ -86,5 +156,23 @@ impl<'de> Visitor<'de> for Member<'_> {
             }
         }
         Ok(found)
+    }
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(String, &'de str)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((key, value)) = object.next_entry::<String, &RawValue>()? {
+            members.push((key, value.get()));
+        }
+        Ok(members)
     }
 }

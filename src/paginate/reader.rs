@@ -30,7 +30,7 @@ pub(super) struct CurrentPage {
 
 impl Reader {
     pub(super) fn new(client: Client, settings: Settings, at: Checkpoint) -> Self {
-        let items = settings.items.clone();
+        let items = settings.items.pointer.clone();
         let pager = Pager::new(client, settings, at.clone());
         Self { advance: Some(Box::pin(advance(pager))), items, at }
     }

@@ -1,16 +1,130 @@
-//! Everything that a paginator can be told.
+//! Everything that a paginator can be told, and the requests that follow from it.
 
+use super::document::whole_number;
+use super::fetch::PageRequest;
 use super::pointer::Pointer;
+use super::step::Position;
+use super::strategy::{Source, Strategy};
 use super::total::Total;
-use super::{Endpoint, Next};
-use http::{Extensions, Uri};
+use super::view::ItemsField;
+use super::{CompletenessCheck, Endpoint, Error, ErrorKind, JsonBody, Next, ParamLocation, query};
+use crate::util::SettingError;
+use http::{Extensions, HeaderName, HeaderValue, Uri};
+use url::Url;
+
+/// Parameters that say where a list begins, in lower case and letters only.
+const START_PARAMS: &str = "page pagenumber pageoffset pagecursor pageafter offset start startat \
+    startindex skip from cursor after startingafter pagetoken continue marker";
 
 pub(super) struct Settings {
     pub(super) endpoint: Endpoint,
+    pub(super) body: Option<JsonBody>,
+    /// The URL and the body for the pages after the first, if they differ.
+    pub(super) later: Option<(Url, Option<JsonBody>)>,
     pub(super) next: Next,
-    pub(super) items: Pointer,
-    pub(super) allow_missing_items: bool,
+    pub(super) items: ItemsField,
     pub(super) total: Option<Total>,
+    pub(super) check: CompletenessCheck,
     pub(super) max_pages: u64,
     pub(super) final_uri: fn(&Extensions) -> Option<&Uri>,
+}
+
+impl Settings {
+    pub(super) fn param_location(&self) -> ParamLocation {
+        let usual = if self.body.is_some() { ParamLocation::Body } else { ParamLocation::Query };
+        self.next.location.unwrap_or(usual)
+    }
+
+    /// Whether `errors` in a reply is a failure. Other APIs put mere warnings there.
+    pub(super) fn is_graphql(&self) -> bool {
+        let looks_so =
+            self.check != CompletenessCheck::Off && self.items.pointer.is_within("/data");
+        self.next.is_relay || self.body.as_ref().is_some_and(|body| body.is_graphql) || looks_so
+    }
+
+    /// The caller's own offset or page number, if the strategy counts on from one.
+    pub(super) fn first_number(&self) -> Result<Option<u64>, Error> {
+        let setting = match self.next.source() {
+            Some(Source::Offset) => "offset",
+            Some(Source::Number) => "page number",
+            _ => return Ok(None),
+        };
+        let invalid = || SettingError::new(setting, "it must be a whole number").into();
+        self.own_value().map(|value| whole_number(&value).ok_or_else(invalid)).transpose()
+    }
+
+    /// Whether the caller has left out an unknown number of items, so that no count can match.
+    pub(super) fn begins_midway(&self) -> bool {
+        let is_midway = |value: &str| !["", "0", "1", "-1", "*"].contains(&value);
+        if matches!(self.next.source(), Some(Source::Offset)) {
+            return false;
+        }
+        self.own_value().is_some_and(|value| is_midway(&value))
+            || self.endpoint.url.query_pairs().any(|(name, value)| {
+                let name = name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_lowercase();
+                let is_start = START_PARAMS.split(' ').any(|known| known == name);
+                // As a date, `start` or `after` is a filter, which the count allows for.
+                let is_date =
+                    value.get(..4).and_then(whole_number).is_some() && value.contains('-');
+                is_start && is_midway(&value) && !is_date
+            })
+    }
+
+    /// What the first request has in place of the strategy's parameter.
+    fn own_value(&self) -> Option<String> {
+        let Strategy::Param(_, name) = &self.next.strategy else { return None };
+        match self.param_location() {
+            ParamLocation::Query => query::value(&self.endpoint.url, name),
+            ParamLocation::Header => Some(self.endpoint.headers.get(name)?.to_str().ok()?.into()),
+            ParamLocation::Body => {
+                let json = Pointer::of_field(name).ok()?.find(&self.body.as_ref()?.text).ok()??;
+                (json != "null").then(|| json.trim_matches('"').into())
+            }
+        }
+    }
+
+    /// The request for a page. With `completes_links`, a link gets the parameters that it lacks.
+    pub(super) fn request(
+        &self,
+        position: &Position,
+        completes_links: bool,
+    ) -> Result<PageRequest, Error> {
+        let is_first = *position == Position::First;
+        let (url, body) = match self.later.as_ref().filter(|_| !is_first) {
+            Some((url, body)) => (url, body.as_ref().or(self.body.as_ref())),
+            None => (&self.endpoint.url, self.body.as_ref()),
+        };
+        let mut request = PageRequest::get(url.clone());
+        request.body = body.map(|body| body.text.clone());
+        request.credentials =
+            self.body.iter().chain(body).flat_map(JsonBody::credentials).collect();
+        request.is_idempotent = match self.next.source() {
+            // Each request moves the server on, even if its reply is lost.
+            Some(Source::Scroll(_)) if !is_first => Some(false),
+            _ => self.body.iter().chain(body).any(|body| body.is_read_only).then_some(true),
+        };
+        match position {
+            Position::First => {}
+            Position::Query(pairs) => query::replace(&mut request.url, pairs),
+            Position::Url(link) => {
+                // Admitted here too, since it may have come from a stored checkpoint.
+                request.url = self.endpoint.follow("the next link", link, completes_links)?;
+            }
+            Position::Body(fields) => {
+                let no_body = || SettingError::new("parameter", "only a POST has a body for it");
+                request.body = Some(body.ok_or_else(no_body)?.with_fields(fields)?);
+            }
+            Position::Header(pairs) => {
+                for (name, value) in pairs {
+                    let name = HeaderName::try_from(name)
+                        .map_err(|_| SettingError::new("parameter", "it is no header's name"))?;
+                    let value = HeaderValue::try_from(value).map_err(|_| {
+                        Error::new(ErrorKind::Next, "no header can hold the cursor")
+                    })?;
+                    request.headers.insert(name, value);
+                }
+            }
+        }
+        Ok(request)
+    }
 }

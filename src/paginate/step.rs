@@ -20,6 +20,13 @@ impl Step {
         let pairs = pairs.into_iter().map(|(name, value)| (name.into(), value.to_string()));
         Self(Position::Query(pairs.collect()))
     }
+
+    /// To the endpoint's URL, with these fields set in the [body](super::JsonBody). A field is a
+    /// pointer or a top-level name, and its value is JSON text, such as `2` or `"abc"` in quotes.
+    pub fn body(fields: impl IntoIterator<Item = (impl Into<String>, impl ToString)>) -> Self {
+        let fields = fields.into_iter().map(|(field, json)| (field.into(), json.to_string()));
+        Self(Position::Body(fields.collect()))
+    }
 }
 
 impl fmt::Debug for Step {
@@ -35,15 +42,26 @@ pub(super) enum Position {
     First,
     Query(Vec<Pair>),
     Url(String),
+    /// The values are JSON text.
+    Body(Vec<Pair>),
+    Header(Vec<Pair>),
 }
 
 impl Position {
+    /// The page number, cursor or offset.
+    pub(super) fn value(&self) -> Option<&str> {
+        match self {
+            Self::Query(pairs) | Self::Body(pairs) | Self::Header(pairs) => Some(&pairs.first()?.1),
+            Self::First | Self::Url(_) => None,
+        }
+    }
+
     pub(super) fn fingerprint(&self) -> Fingerprint {
         // A start of its own keeps a position apart from a page of items with the same text.
         let start = Fingerprint::default().add("position");
         match self {
             Self::First => start,
-            Self::Query(pairs) => pairs
+            Self::Query(pairs) | Self::Body(pairs) | Self::Header(pairs) => pairs
                 .iter()
                 .fold(start, |fingerprint, (name, value)| fingerprint.add(name).add(value)),
             Self::Url(url) => start.add(url),

@@ -1,7 +1,6 @@
 //! The API's own count of its items.
 
-use super::document::Document;
-use super::next::whole_number;
+use super::document::{Document, whole_number};
 use super::pointer::Pointer;
 use super::{Error, ErrorKind};
 use http::HeaderName;

@@ -2,12 +2,57 @@
 
 use super::document::Document;
 use super::fingerprint::Fingerprint;
-use super::pointer::{Elements, Pointer};
+use super::pointer::{self, Elements, Pointer};
 use super::{Error, ErrorKind};
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use std::fmt;
 use std::ops::Range;
+
+/// Where a page has its items, and what may stand in for none.
+#[derive(Debug, Default)]
+pub(super) struct ItemsField {
+    pub(super) pointer: Pointer,
+    pub(super) may_be_missing: bool,
+    pub(super) may_be_null: bool,
+}
+
+impl ItemsField {
+    /// The text of the array, or `None` for an empty page without one.
+    fn find<'a>(
+        &self,
+        document: &'a Document,
+        was_promised: bool,
+    ) -> Result<Option<&'a str>, Error> {
+        if document.head.status == StatusCode::NO_CONTENT {
+            if was_promised && !self.may_be_null && !self.may_be_missing {
+                document.require_content()?;
+            }
+            return Ok(None);
+        }
+        let is_null = || matches!(self.pointer.find(document.text()), Ok(Some("null")));
+        match document.field(&self.pointer)? {
+            Some(array) if array.starts_with('[') => Ok(Some(array)),
+            None if self.may_be_missing => Ok(None),
+            None if self.may_be_null && is_null() && !reports_failure(document.text()) => Ok(None),
+            _ => Err(document.unexpected(ErrorKind::Shape, &self.pointer, "an array")),
+        }
+    }
+}
+
+/// Whether a body is an error that was sent with status 200.
+fn reports_failure(json: &str) -> bool {
+    pointer::members(json).into_iter().any(|(key, value)| {
+        let key = key.to_ascii_lowercase();
+        match key.as_str() {
+            "ok" | "success" => value == "false",
+            "status" => {
+                ["err", "fail"].iter().any(|word| value.to_ascii_lowercase().contains(word))
+            }
+            _ => key.starts_with("err") && !pointer::is_blank(value),
+        }
+    })
+}
 
 /// A page's headers and fields, for a [custom](super::Next::custom) strategy or from
 /// [`Page::view`](super::Page::view).
@@ -16,6 +61,7 @@ pub struct PageView {
     number: u64,
     /// Where the array of items is in the document's text.
     pub(super) items: Range<usize>,
+    items_pointer: Pointer,
     pub(super) count: u64,
     /// Of all the items.
     pub(super) fingerprint: Fingerprint,
@@ -53,23 +99,28 @@ impl PageView {
         self.document.field(&pointer)?.map(|json| self.document.decode(json, &pointer)).transpose()
     }
 
+    /// A page `was_promised` if the page before said that it exists.
     pub(super) fn new(
         document: Document,
-        pointer: &Pointer,
-        allow_missing: bool,
+        field: &ItemsField,
+        was_promised: bool,
         at: &super::Checkpoint,
     ) -> Result<Self, Error> {
-        let text = document.text();
-        let array = match document.field(pointer)? {
-            Some(array) if array.starts_with('[') => array,
-            None if allow_missing => &text[..0],
-            _ => return Err(document.unexpected(ErrorKind::Shape, pointer, "an array")),
-        };
-        let start = array.as_ptr().addr() - text.as_ptr().addr();
-        let items = start..start + array.len();
+        let array = field.find(&document, was_promised)?.unwrap_or(&document.text()[..0]);
+        let (items, items_pointer) = (pointer::span(document.text(), array), field.pointer.clone());
         let (count, fingerprint) = count_and_fingerprint(Elements(array));
         let (number, items_before) = (at.page(), at.items_before_page());
-        Ok(Self { document, number, items, count, fingerprint, items_before })
+        Ok(Self { document, number, items, items_pointer, count, fingerprint, items_before })
+    }
+
+    pub(super) fn pointer_into_last_item(&self, field: &Pointer) -> Pointer {
+        self.items_pointer.join(format_args!("/-{field}"))
+    }
+
+    /// The document with an empty array for its items, which is quick to search.
+    pub(super) fn text_without_items(&self) -> String {
+        let (text, empty) = (self.document.text(), if self.items.is_empty() { "" } else { "[]" });
+        [&text[..self.items.start], empty, &text[self.items.end..]].concat()
     }
 
     /// The items that begin at `from` or later in the document's text.

@@ -52,6 +52,13 @@ impl Api {
         self.requests().iter().map(|request| request.uri.query().unwrap_or("").into()).collect()
     }
 
+    pub fn sent_bodies(&self) -> Vec<String> {
+        self.requests()
+            .iter()
+            .map(|request| request.extensions.get::<String>().unwrap().clone())
+            .collect()
+    }
+
     pub fn list(&self, next: Next) -> Paginator {
         self.list_at(endpoint(), next)
     }
@@ -63,7 +70,14 @@ impl Api {
     /// The same API on a socket.
     pub async fn serve(&self) -> Server {
         let api = self.clone();
-        Server::http(move |_, request| ready(api.answer(request.into_parts().0))).await
+        Server::http(move |_, request| {
+            let (api, (mut head, body)) = (api.clone(), request.into_parts());
+            async move {
+                head.extensions.insert(crate::support::text(body).await);
+                api.answer(head)
+            }
+        })
+        .await
     }
 
     fn answer(&self, request: Parts) -> Reply {
@@ -84,7 +98,9 @@ impl tower::Service<Request<String>> for Api {
     }
 
     fn call(&mut self, request: Request<String>) -> Self::Future {
-        ready(Ok(self.answer(request.into_parts().0)))
+        let (mut head, body) = request.into_parts();
+        head.extensions.insert(body);
+        ready(Ok(self.answer(head)))
     }
 }
 

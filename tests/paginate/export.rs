@@ -83,7 +83,7 @@ async fn an_incomplete_list_exits_1() {
 #[tokio::test]
 async fn an_api_that_pages_in_another_way_is_not_called_complete() {
     for (headers, rest, words) in [
-        ("link: <?p=2>; rel=next", r#""n": 1"#, "--next link"),
+        ("link: <?p=2>; rel=next", r#""n": 1"#, "strategy link"),
         ("x-total-count: 13", r#""n": 1"#, "X-Total-Count"),
         ("", r#""has_more": true, "next_page": null"#, "/has_more is true"),
         ("", r#""nextPageToken": "a""#, "/nextPageToken leads"),

@@ -7,7 +7,6 @@
 
 mod arguments;
 mod demo;
-mod leftovers;
 mod lines;
 
 use arguments::Arguments;
@@ -18,7 +17,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 use tower::{BoxError, ServiceBuilder};
-use tower_http_retry::paginate::Paginator;
+use tower_http_retry::paginate::{CompletenessCheck, Paginator};
 use tower_http_retry::{RetryLayer, StandardLayer, buffer::BufferResponseLayer};
 
 /// The buffer has the same limit, so that any page that is accepted is also retried if it is cut.
@@ -65,28 +64,23 @@ async fn export(arguments: &Arguments, written: &mut usize) -> Result<(), BoxErr
     let mut paginator = Paginator::new(client, endpoint, arguments.next()?)
         .items_at(&arguments.items)?
         .max_pages(arguments.max_pages)?;
+    if arguments.next.is_none() {
+        paginator = paginator.completeness_check(CompletenessCheck::Strict);
+    }
     if let Some(total) = &arguments.total {
         paginator = paginator.total_at(total)?;
     }
 
     // Raw items keep every digit of their numbers.
     let mut pages = paginator.pages::<Box<RawValue>>();
-    let mut leftovers = None;
     while let Some(page) = pages.try_next().await? {
         lines::write(io::stdout().lock(), page.items())
             .map_err(|error| format!("cannot write to stdout: {error}"))?;
         *written += page.items().len();
         let (number, count) = (page.view().number(), items(page.items().len()));
         progress(format_args!("page {number}: {count}, {written} so far"));
-        leftovers = leftovers::find(page.view(), arguments.next.is_none());
     }
-    match leftovers {
-        // A total that matched has settled the question.
-        Some(sign) if arguments.total.is_none() => {
-            Err(format!("the list seems to go on: {sign}").into())
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 fn describe(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,0 +1,152 @@
+//! What a field or header is about, read from the words in its name.
+
+/// What APIs call the members of a list.
+pub(super) const NOUNS: &str = "items item results result records record elements entries rows \
+    row objects hits matches documents docs resources nodes edges";
+
+/// Objects that describe a list or a response.
+const CONTAINER_WORDS: &str = "meta metadata data pagination paging pager page pages info \
+    information links link cursors cursor response header result results search list query \
+    additional attributes attr navigation properties";
+
+/// Fields that show their neighbours to be about paging.
+const POSITIONS: &str = "limit offset page perpage pagesize currentpage pagenumber startat \
+    startindex start skip maxresults itemsperpage";
+
+const LEAD_WORDS: &str = "next continue continuation page paging pagination cursor token link \
+    url uri href path offset marker mark key batch start after position index number num id max \
+    str params query odata";
+
+/// Headers with these words count something other than items.
+const OTHER_MEASURES: [&str; 12] = [
+    "rate", "limit", "quota", "usage", "time", "duration", "cost", "price", "amount", "credit",
+    "byte", "request",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Topic {
+    /// A flag that is true if the server gave up before it had found everything.
+    Partial,
+    /// A flag that is true if more follows, and false at the end.
+    More,
+    /// A flag that is true if more follows. False is no promise.
+    Truncated,
+    /// A flag that is true at the end.
+    Last,
+    /// A link, cursor or number for the next page.
+    Lead,
+    /// How many items follow.
+    Remaining,
+    /// How many items there are.
+    Count,
+    /// How many pages there are.
+    PageCount,
+    /// This page's number.
+    PageNumber,
+}
+
+/// How much a name says without the help of its surroundings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clarity {
+    /// It is about paging wherever it stands, as `hasNextPage` is.
+    Anywhere,
+    /// It is about this list if it stands by the items, as `totalCount` is.
+    Nearby,
+    /// It may be data, as `total` may, unless its neighbours are about paging.
+    InContext,
+    /// Many APIs send it on the last page too, as they do `cursor`.
+    Never,
+}
+
+/// Letters only, in lower case, so that every style of naming reads the same.
+pub(super) fn plain(name: &str) -> String {
+    // The limit keeps `is_made_of` quick.
+    name.chars().filter(char::is_ascii_alphabetic).take(48).collect::<String>().to_lowercase()
+}
+
+pub(super) fn is_one_of(name: &str, words: &str) -> bool {
+    words.split(' ').any(|word| word == name)
+}
+
+pub(super) fn is_container(name: &str) -> bool {
+    !is_one_of(name, "data result results") && is_made_of(name, &[CONTAINER_WORDS])
+}
+
+pub(super) fn is_position(name: &str) -> bool {
+    is_one_of(name, POSITIONS)
+}
+
+/// The topic of a name whose value is true or false.
+pub(super) fn of_flag(name: &str) -> Option<(Topic, Clarity)> {
+    let says = |own: &str| {
+        let filler = "is has was page pages data available in collection search response";
+        own.split(' ').any(|word| name.contains(word)) && is_made_of(name, &[own, filler, NOUNS])
+    };
+    let topic = match name {
+        "done" | "complete" | "iscomplete" | "finished" => {
+            return Some((Topic::Last, Clarity::InContext));
+        }
+        _ if says("partial incomplete timedout terminatedearly") => Topic::Partial,
+        _ if says("more next additional") => Topic::More,
+        _ if says("truncated exceededtransferlimit limitreached") => Topic::Truncated,
+        _ if says("last final endofstream endoflist") => Topic::Last,
+        _ => return None,
+    };
+    let is_one_word = is_one_of(name, "partial incomplete timedout more next truncated last final");
+    Some((topic, if is_one_word { Clarity::Nearby } else { Clarity::Anywhere }))
+}
+
+/// The topic of any other name. `list` is the plain name of the items' own field.
+pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
+    let has = |words: &str| words.split(' ').any(|word| name.contains(word));
+    let counts = "total count number num nb of found matched matching available odata";
+    Some(match name {
+        "next" | "continue" | "nextid" | "nextnumber" => (Topic::Lead, Clarity::Nearby),
+        "lastevaluatedkey" => (Topic::Lead, Clarity::Anywhere),
+        "cursor" | "after" | "endcursor" | "aftercursor" | "scroll" | "scrollid" | "marker"
+        | "bookmark" | "pagetoken" | "paginationtoken" | "offset" => (Topic::Lead, Clarity::Never),
+        "total" | "count" | "totalsize" => (Topic::Count, Clarity::InContext),
+        "totalpages" | "lastpage" => (Topic::PageCount, Clarity::Nearby),
+        "page" | "number" | "pagenumber" | "currentpage" | "pageindex" => {
+            (Topic::PageNumber, Clarity::Nearby)
+        }
+        "remaining" => return None,
+        _ if has("next continu") && is_made_of(name, &[LEAD_WORDS, NOUNS]) => {
+            (Topic::Lead, Clarity::Anywhere)
+        }
+        _ if has("remaining") && is_made_of(name, &["remaining count", NOUNS]) => {
+            (Topic::Remaining, Clarity::Nearby)
+        }
+        _ if has("pages pagecount") && is_made_of(name, &[counts, "pages page"]) => {
+            (Topic::PageCount, Clarity::InContext)
+        }
+        _ if has("total count num nb") && is_made_of(name, &[counts, NOUNS, list]) => {
+            (Topic::Count, Clarity::Nearby)
+        }
+        _ => return None,
+    })
+}
+
+/// A header's plain name with each possible vendor's prefix left out, longest first.
+pub(super) fn header_endings(name: &str) -> impl Iterator<Item = String> {
+    let is_other = OTHER_MEASURES.iter().any(|word| name.contains(word));
+    let starts = [0].into_iter().chain(name.match_indices(['-', '_']).map(|(at, _)| at)).take(6);
+    // Anything may be counted, so `count` alone needs a prefix that is about paging.
+    let may_count = name == "x-count" || name.contains("pagin");
+    (starts.filter(move |_| !is_other).map(|start| plain(&name[start..])))
+        .filter(move |ending| ending != "count" || may_count)
+}
+
+fn is_made_of(name: &str, vocabularies: &[&str]) -> bool {
+    // Bit n is set if the first n letters are whole words.
+    let mut ends = 1_u64;
+    for start in 0..name.len() {
+        if ends >> start & 1 == 1 {
+            let words = vocabularies.iter().flat_map(|words| words.split(' '));
+            for word in words.filter(|word| name[start..].starts_with(word)) {
+                ends |= 1 << (start + word.len());
+            }
+        }
+    }
+    !name.is_empty() && ends >> name.len() & 1 == 1
+}

@@ -1,0 +1,260 @@
+//! Finds what a page says about its list, in its headers and around its items.
+
+use super::names::{self, Clarity, NOUNS, Topic, is_one_of, plain};
+use crate::paginate::pointer::{self, Elements, Pointer, members};
+use crate::paginate::{PageView, next_link};
+use http::HeaderMap;
+
+/// Each level is read once more, so this bounds the time as well as the stack.
+const MAX_DEPTH: usize = 16;
+
+pub(in crate::paginate) struct Sign {
+    pub(super) topic: Topic,
+    /// Whether it cannot well mean anything else.
+    pub(super) is_clear: bool,
+    /// A pointer, or a header's name. It is the server's text.
+    pub(super) place: String,
+    /// A count, or 1 and 0 for true and false.
+    pub(super) number: u64,
+    /// The strategy that would follow it.
+    pub(super) strategy: Option<String>,
+}
+
+/// The largest sign of each sort, and the first among equals.
+pub(super) fn search(page: &PageView, items: &Pointer) -> Vec<Sign> {
+    let path: Vec<_> = items.tokens().collect();
+    let mut search =
+        Search { list: path.last().map_or_else(String::new, |key| plain(key)), signs: Vec::new() };
+    search.headers(page.headers());
+    let top = Level { pointer: "", name: "", path: Some(&path), is_near: true, depth: 0 };
+    search.value(&page.text_without_items(), top);
+    search.signs
+}
+
+struct Search {
+    list: String,
+    signs: Vec<Sign>,
+}
+
+/// Where a value stands.
+#[derive(Clone, Copy)]
+struct Level<'a> {
+    pointer: &'a str,
+    name: &'a str,
+    /// The way on to the items, if they are within.
+    path: Option<&'a [String]>,
+    /// Whether it holds the items, or is there to describe them.
+    is_near: bool,
+    depth: usize,
+}
+
+impl Search {
+    fn headers(&mut self, headers: &HeaderMap) {
+        if matches!(next_link(headers), Ok(Some(_))) {
+            self.add_lead("the Link header".into(), true, "link".into());
+        }
+        for (name, value) in headers {
+            let (name, Ok(value)) = (name.as_str(), value.to_str().map(str::trim)) else {
+                continue;
+            };
+            let place = || format!("the header {}", title_case(name));
+            if name == "content-range" {
+                let total = value.rsplit_once('/').filter(|_| !is_byte_range(value));
+                if let Some(total) = total.and_then(|(_, total)| total.trim().parse().ok()) {
+                    self.add(Topic::Count, true, place(), total, None);
+                }
+            } else if value.starts_with('{') && name.contains("pagin") {
+                let pointer = &format!("{}: ", place());
+                self.value(
+                    value,
+                    Level { pointer, name: "paging", path: None, is_near: true, depth: 0 },
+                );
+            } else if let Some((topic, clarity, number)) =
+                names::header_endings(name).find_map(|ending| self.read(&ending, value))
+            {
+                let strategy = (topic == Topic::Lead).then(|| format!("header:{name}"));
+                self.add(topic, clarity != Clarity::Never, place(), number, strategy);
+            }
+        }
+    }
+
+    fn value(&mut self, json: &str, level: Level<'_>) {
+        match (json.as_bytes().first(), level.path) {
+            _ if level.depth > MAX_DEPTH => {}
+            (_, Some([])) => {}
+            (Some(b'{'), _) => self.object(&members(json), level),
+            (Some(b'['), Some([index, path @ ..])) => {
+                if let Ok(Some(element)) = pointer::child(json, index) {
+                    let pointer = &format!("{}/{index}", level.pointer);
+                    self.value(element, Level { pointer, path: Some(path), ..level });
+                }
+            }
+            (Some(b'['), None) if level.is_near && is_one_of(level.name, "links link") => {
+                self.links(json, level.pointer);
+            }
+            // Any other array holds records.
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, members: &[(String, &str)], level: Level<'_>) {
+        let plain_names: Vec<_> = members.iter().map(|(key, _)| plain(key)).collect();
+        let fields =
+            || plain_names.iter().zip(members).map(|(name, (key, json))| (name, key, *json));
+        let has = |words| plain_names.iter().any(|name| is_one_of(name, words));
+        let place = |key: &str| format!("{}/{:.80}", level.pointer, pointer::escape(key));
+
+        if is_one_of(level.name, "shards clusters") && level.path.is_none() {
+            let failed = |json: &str| json.parse().is_ok_and(|count: u64| count > 0);
+            for (_, key, _) in fields().filter(|(name, _, json)| *name == "failed" && failed(json))
+            {
+                self.add(Topic::Partial, true, place(key), 1, None);
+            }
+            return;
+        }
+        let is_list = |(name, _, json): (&String, _, &str)| {
+            json.starts_with('[') && (name == "data" || is_one_of(name, NOUNS))
+        };
+        // A record that came along, or another list with paging of its own.
+        if !level.is_near && (has("id") || fields().any(is_list)) {
+            return;
+        }
+
+        let is_about_paging = level.path.is_none() && names::is_container(level.name)
+            || fields().any(|(name, _, json)| names::is_position(name) && count(json).is_some());
+        let is_about_paging = is_about_paging && !has("currency");
+        let has_both_links = has("next") && has("previous prev");
+        for (name, key, json) in fields() {
+            let path =
+                level.path.and_then(|path| path.split_first().filter(|(next, _)| *next == key));
+            let path = path.map(|(_, rest)| rest);
+            let found = path.is_none().then(|| self.read(name, json)).flatten();
+            if let Some((topic, clarity, number)) =
+                found.filter(|(_, clarity, _)| level.is_near || *clarity == Clarity::Anywhere)
+            {
+                let is_clear = match clarity {
+                    Clarity::Anywhere | Clarity::Nearby => true,
+                    // Among paging fields it is often the size of a page.
+                    Clarity::InContext if name == "count" => has_both_links,
+                    // Elasticsearch writes `{"value": 5, "relation": "eq"}`.
+                    Clarity::InContext => is_about_paging || json.contains("\"relation\""),
+                    Clarity::Never => false,
+                };
+                let strategy = match topic {
+                    Topic::Lead => Some(strategy_for(name, &place(key), json)),
+                    Topic::More if level.name == "pageinfo" && name == "hasnextpage" => {
+                        level.pointer.strip_suffix("/pageInfo").map(|at| format!("relay:{at}"))
+                    }
+                    _ => None,
+                };
+                self.add(topic, is_clear, place(key), number, strategy);
+            } else if name == "unreachable" && level.is_near && Elements(json).next().is_some() {
+                self.add(Topic::Partial, true, place(key), 1, None);
+            } else if json.starts_with(['{', '[']) {
+                let is_near = path.is_some() || names::is_container(name);
+                let depth = level.depth + usize::from(path.is_none());
+                self.value(json, Level { pointer: &place(key), name, path, is_near, depth });
+            }
+        }
+    }
+
+    /// An array such as `[{"rel": "next", "href": "…"}]`.
+    fn links(&mut self, json: &str, place: &str) {
+        for (index, link) in Elements(json).enumerate() {
+            let link = members(link);
+            let is_next = |(key, json): &(String, &str)| {
+                is_one_of(key, "rel relation") && json.eq_ignore_ascii_case("\"next\"")
+            };
+            let target =
+                link.iter().find(|(key, json)| is_one_of(key, "href url uri") && leads_on(json));
+            if let Some((key, _)) = target.filter(|_| link.iter().any(is_next)) {
+                self.add_lead(place.into(), true, format!("url:{place}/{index}/{key}"));
+            }
+        }
+    }
+
+    /// What a name and its value say, if anything. The value is JSON, or a header's text.
+    fn read(&self, name: &str, value: &str) -> Option<(Topic, Clarity, u64)> {
+        let text = value.trim_matches('"');
+        let is_digit_flag = name.starts_with("has") || name.starts_with("is") || name == "more";
+        let is =
+            |word: &str, digit| text.eq_ignore_ascii_case(word) || is_digit_flag && text == digit;
+        if is("true", "1") || is("false", "0") {
+            let (topic, clarity) = names::of_flag(name)?;
+            return Some((topic, clarity, is("true", "1").into()));
+        }
+        let (topic, clarity) = names::of_value(name, &self.list)?;
+        let number = match topic {
+            // A number there says where this page began.
+            Topic::Lead if name == "offset" && count(value).is_some() => return None,
+            Topic::Lead => leads_on(value).then_some(1)?,
+            Topic::Count if value.starts_with('{') => count(pointer::child(value, "value").ok()??)?,
+            _ => count(value)?,
+        };
+        Some((topic, clarity, number))
+    }
+
+    fn add_lead(&mut self, place: String, is_clear: bool, strategy: String) {
+        self.add(Topic::Lead, is_clear, place, 1, Some(strategy));
+    }
+
+    fn add(
+        &mut self,
+        topic: Topic,
+        is_clear: bool,
+        place: String,
+        number: u64,
+        strategy: Option<String>,
+    ) {
+        let sort = |sign: &Sign| (sign.topic, sign.is_clear, sign.number == 0);
+        let new = Sign { topic, is_clear, place, number, strategy };
+        match self.signs.iter_mut().find(|old| sort(old) == sort(&new)) {
+            Some(old) if old.number < number => *old = new,
+            Some(_) => {}
+            None => self.signs.push(new),
+        }
+    }
+}
+
+/// Whether a `Content-Range` counts bytes. Some APIs count items in it.
+pub(in crate::paginate) fn is_byte_range(value: &str) -> bool {
+    value.trim_start().get(..5).is_some_and(|unit| unit.eq_ignore_ascii_case("bytes"))
+}
+
+fn count(value: &str) -> Option<u64> {
+    value.trim_matches('"').parse().ok()
+}
+
+fn leads_on(value: &str) -> bool {
+    let is_set = |value: &str| !["", "null", "false", "0", "-1"].contains(&value.trim_matches('"'));
+    match value.as_bytes().first() {
+        Some(b'{') => match pointer::child(value, "href") {
+            Ok(Some(href)) => is_set(href),
+            _ => members(value).iter().any(|(_, json)| is_set(json)),
+        },
+        Some(b'[') => Elements(value).next().is_some(),
+        _ => is_set(value),
+    }
+}
+
+fn strategy_for(name: &str, place: &str, json: &str) -> String {
+    let is_url = |json: &str| {
+        ["\"http:", "\"https:", "\"/", "\"\\/", "\"?"].iter().any(|start| json.starts_with(start))
+    };
+    match members(json).iter().find(|(_, json)| is_url(json)) {
+        Some((key, _)) => format!("url:{place}/{:.80}", pointer::escape(key)),
+        None if is_url(json) => format!("url:{place}"),
+        None if name.contains("scroll") => format!("scroll:{place}"),
+        None if name.contains("page") && count(json).is_some() => format!("page:{place}"),
+        None => format!("cursor:{place}"),
+    }
+}
+
+fn title_case(name: &str) -> String {
+    let starts = [true].into_iter().chain(name.chars().map(|letter| letter == '-'));
+    let cased = |(letter, is_start): (char, bool)| match is_start {
+        true => letter.to_ascii_uppercase(),
+        false => letter,
+    };
+    name.chars().zip(starts).map(cased).collect()
+}

@@ -1,0 +1,51 @@
+//! Credentials that a server echoes.
+
+use crate::api::*;
+use crate::support::server::reply;
+use http::header::AUTHORIZATION;
+use tower_http_retry::paginate::{ErrorKind, JsonBody, Paginator};
+
+fn echoing(echo: &str) -> Api {
+    let body = format!("unknown token ({echo}) here");
+    Api::new(move |_, _| reply(401, "", body.clone()))
+}
+
+async fn assert_hidden(list: Paginator) {
+    let error = fails(list, &[], ErrorKind::Status).await;
+    assert!(error.to_string().ends_with("unknown token ([hidden]) here"), "{error}");
+}
+
+#[tokio::test]
+async fn a_token_is_hidden_however_it_was_sent_and_however_it_is_escaped() {
+    for header in
+        ["Bearer k3Jd9a/Zq+1xw", r#"Token token="k3Jd9a/Zq+1xw", nonce="1""#, "a=1,k3Jd9a/Zq+1xw"]
+    {
+        for echo in [
+            "k3Jd9a/Zq+1xw",
+            r"k3Jd9a\/Zq+1xw",
+            r"\u006b3Jd9a\u002FZq\u002b1xw",
+            r"k3Jd9a\\\/Zq+1xw",
+            "k3Jd9a%2fZq%2B1xw",
+            "k3Jd9a%252FZq%252B1xw",
+            "k3Jd9a&#x2F;Zq&#43;1xw",
+            "k3Jd9a/Zq 1xw",
+        ] {
+            let endpoint = endpoint().header(AUTHORIZATION, header.parse().unwrap());
+            assert_hidden(echoing(echo).list_at(endpoint, cursor())).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn so_are_parameters_parts_of_long_tokens_and_keys_in_a_body() {
+    for (key, echo) in [
+        ("pa\"ss wörd😀", r#"pa\"ss w\u00f6rd\ud83d\ude00"#),
+        ("pass wörd", "pass+w%c3%b6rd"),
+        ("0123456789abcdefghijklmnopqrstuvwxyz", "0123456789abcdefghij"),
+    ] {
+        assert_hidden(echoing(echo).list_at(endpoint().query("key", key), cursor())).await;
+    }
+    let body = JsonBody::new(r#"{"auth": {"client_secret": "s3cr3t/1"}}"#).unwrap();
+    assert!(!format!("{body:?}").contains("s3cr3t"));
+    assert_hidden(Paginator::post(echoing(r"s3cr3t\/1"), endpoint(), body, cursor())).await;
+}

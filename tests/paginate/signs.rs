@@ -1,0 +1,163 @@
+//! Pages that show that their list is not whole, and pages that only seem to.
+
+use crate::api::*;
+use crate::support::server::reply;
+use tower_http_retry::paginate::{CompletenessCheck, ErrorKind, Next, Paginator};
+
+/// One page with the item 1, these headers, and these members beside `items`.
+fn page(headers: &'static str, rest: &str) -> Paginator {
+    let body = format!(r#"{{"items": [1], {rest}}}"#);
+    Api::new(move |_, _| reply(200, headers, body.clone()))
+        .list(Next::cursor("/absent", "cursor").unwrap())
+}
+
+#[tokio::test]
+async fn a_field_that_shows_more_is_named_with_its_strategy() {
+    for (rest, sign, strategy) in [
+        (
+            r#""metadata": {"continue": "t1"}"#,
+            "/metadata/continue leads",
+            "cursor:/metadata/continue",
+        ),
+        (r#""metadata": {"remainingItemCount": 4}"#, "remainingItemCount is above", ""),
+        (r#""a": {"b": {"NextToken": "t"}}"#, "/a/b/NextToken leads", "cursor:/a/b/NextToken"),
+        (r#""@odata.nextLink": "https://a.test/""#, "nextLink leads", "url:/@odata.nextLink"),
+        (r#""paging": {"next": {"after": "7", "link": "/b"}}"#, "leads", "url:/paging/next/link"),
+        (r#""next_page": 2"#, "/next_page leads", "page:/next_page"),
+        (r#""link": [{"relation": "next", "url": "/b"}]"#, "/link leads", "url:/link/0/url"),
+        (r#""LastEvaluatedKey": {"id": 1}"#, "leads", "cursor:/LastEvaluatedKey"),
+        (r#""has_more": true, "cursor": "c""#, "/has_more is true", "cursor:/cursor"),
+        (r#""hasMoreResults": "true""#, "/hasMoreResults is true", ""),
+        (r#""IsTruncated": true"#, "/IsTruncated is true", ""),
+        (r#""additional_data": {"pagination": {"more_items_in_collection": true}}"#, "is true", ""),
+        (r#""end_of_stream": false"#, "/end_of_stream is false", ""),
+        (r#""total": 3, "startAt": 0"#, "/total is more", ""),
+        (r#""meta": {"total": "3"}"#, "/meta/total is more", ""),
+        (r#""total": {"value": 3, "relation": "eq"}"#, "/total is more", ""),
+        (r#""numFound": 3"#, "/numFound is more", ""),
+        (r#""count": 3, "next": null, "previous": null"#, "/count is more", ""),
+        (r#""nbPages": 2, "page": 0"#, "/nbPages is more", ""),
+    ] {
+        let error = fails(page("", rest), &[1], ErrorKind::Incomplete).await;
+        assert!(error.to_string().contains(sign), "{error}");
+        assert!(error.to_string().contains(&format!("try the strategy {strategy}")), "{error}");
+        assert_eq!(error.suggested_strategy().unwrap_or_default(), strategy);
+        assert_eq!(all(page("", rest).completeness_check(CompletenessCheck::Off)).await, [1]);
+    }
+}
+
+#[tokio::test]
+async fn a_header_that_shows_more_is_named() {
+    for (header, words) in [
+        ("link: <?p=2>; rel=next", "strategy link"),
+        ("x-total-count: 3", "X-Total-Count is more"),
+        ("x-total: 3", "X-Total is more"),
+        ("x-wp-totalpages: 2", "X-Wp-Totalpages is more"),
+        ("pagination-count: 3", "Pagination-Count is more"),
+        ("total-records: 3", "Total-Records is more"),
+        ("content-range: items 0-0/3", "Content-Range is more"),
+        (r#"x-pagination: {"TotalCount": 3}"#, "/TotalCount is more"),
+        ("x-has-more: True", "X-Has-More is true"),
+        ("x-next-page: 2", "strategy header:x-next-page"),
+        ("x-ms-continuation: abc", "strategy header:x-ms-continuation"),
+    ] {
+        let error = fails(page(header, r#""n": 1"#), &[1], ErrorKind::Incomplete).await;
+        assert!(error.to_string().contains(words), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn look_alikes_are_no_signs() {
+    let headers = "x-total-count: 1 | x-next-page: | x-ratelimit-total: 60 | x-cache-hits: 9 \
+        | x-retry-count: 4 | x-total-time: 30";
+    for rest in [
+        r#""total": 950"#,
+        r#""meta": {"total": 950, "currency": "EUR"}"#,
+        r#""paging": {"count": 10, "start": 0, "cursors": {"after": "a"}}"#,
+        r#""metadata": {"continue": ""}, "next_cursor": 0, "nextSyncToken": "s""#,
+        r#""has_more": false, "next_cursor": "for polling""#,
+        r#""next_billing_date": "2030-01-01", "billing": {"next": "May", "partial": true}"#,
+        r#""owner": {"id": 1, "has_more": true}, "included": [{"next_page": 2}]"#,
+        r#""labels": {"nodes": [], "pageInfo": {"hasNextPage": true}}, "stars": {"totalCount": 9}"#,
+        r#""timed_out": false, "_shards": {"total": 5, "failed": 0}, "tests": {"failed": 2}"#,
+    ] {
+        assert_eq!(all(page(headers, rest)).await, [1], "{rest}");
+    }
+    let records = Api::bodies(&[r#"{"items": [{"hasNextPage": true, "timed_out": true}]}"#]);
+    let records = records.list(cursor()).items::<serde_json::Value>();
+    assert_eq!(futures_util::TryStreamExt::try_collect::<Vec<_>>(records).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn the_strict_check_takes_doubtful_signs_too() {
+    for rest in [r#""total": 950"#, r#""cursor": "c""#, r#""offset": "itr1/rec2""#] {
+        assert_eq!(all(page("", rest)).await, [1]);
+        let strict = page("", rest).completeness_check(CompletenessCheck::Strict);
+        fails(strict, &[1], ErrorKind::Incomplete).await;
+    }
+}
+
+#[tokio::test]
+async fn paging_fields_are_found_beside_nested_items() {
+    let list = |more: bool| {
+        let body = format!(
+            r#"{{"data":{{"issues":{{"nodes":[1],"pageInfo":{{"hasNextPage":{more}}}}}}}}}"#
+        );
+        Api::bodies(&[&body]).list(cursor()).items_at("/data/issues/nodes").unwrap()
+    };
+    let error = fails(list(true), &[1], ErrorKind::Incomplete).await;
+    assert_eq!(error.suggested_strategy(), Some("relay:/data/issues"));
+    assert_eq!(all(list(false)).await, [1]);
+
+    let api = Api::bodies(&[r#"[{"rows": [1], "has_more": true}]"#]);
+    fails(api.list(cursor()).items_at("/0/rows").unwrap(), &[1], ErrorKind::Incomplete).await;
+}
+
+#[tokio::test]
+async fn a_page_that_the_server_calls_partial_fails_wherever_it_comes() {
+    for rest in [
+        r#""incomplete_results": true"#,
+        r#""timed_out": true"#,
+        r#""_shards": {"total": 2, "failed": 1, "failures": [{}]}"#,
+        r#""responseHeader": {"partialResults": true}"#,
+        r#""unreachable": ["zone-b"]"#,
+    ] {
+        let second = format!(r#"{{"items": [2], "next": "c", {rest}}}"#);
+        let api = Api::bodies(&[r#"{"items": [1], "next": "b"}"#, &second, r#"{"items": [3]}"#]);
+        let error = fails(api.list(cursor()), &[1], ErrorKind::Incomplete).await;
+        assert!(error.to_string().contains("the server left results out"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_count_holds_from_any_page_and_across_a_resume() {
+    let first = r#"{"total_count": 3, "items": [1], "next": "b"}"#;
+    let api = Api::bodies(&[first, r#"{"total_count": 3, "items": [2]}"#]);
+    let error = fails(api.list(cursor()), &[1, 2], ErrorKind::Incomplete).await;
+    assert!(error.to_string().contains("/total_count is more than was received; the API may cap"));
+
+    let stopped = Api::bodies(&[first]).list(cursor()).max_pages(1).unwrap();
+    let stopped = fails(stopped, &[1], ErrorKind::PageLimit).await;
+    let stored = serde_json::to_string(&stopped.checkpoint()).unwrap();
+    let rest = Api::bodies(&[r#"{"items": [2]}"#]).list(cursor());
+    let rest = rest.resume(serde_json::from_str(&stored).unwrap()).unwrap();
+    let error = fails(rest, &[2], ErrorKind::Incomplete).await;
+    assert!(error.to_string().contains("an earlier page counted 3"), "{error}");
+}
+
+#[tokio::test]
+async fn a_list_may_grow_be_begun_midway_or_be_left_on_purpose() {
+    let grown =
+        [r#"{"total_count": 2, "items": [1], "next": "b"}"#, r#"{"total_count": 3, "items": [2]}"#];
+    assert_eq!(all(Api::bodies(&grown).list(cursor())).await, [1, 2]);
+
+    let last = Api::bodies(&[r#"{"total_count": 3, "total_pages": 3, "items": [3]}"#]);
+    assert_eq!(all(last.list_at(endpoint().query("page", 3), Next::link())).await, [3]);
+    assert_eq!(all(last.list(Next::custom(|_| Ok(None)))).await, [3]);
+}
+
+#[tokio::test]
+async fn deep_nesting_beside_the_items_is_passed_over() {
+    let rest = format!(r#""a": {}1{}"#, r#"{"meta":"#.repeat(50_000), "}".repeat(50_000));
+    assert_eq!(all(page("", &rest)).await, [1]);
+}
