@@ -24,6 +24,11 @@
 //! | Only retry | [`RetryLayer`], or [`Backoff`] in a loop of your own | |
 //! | Stay within a rate limit | [`ThrottleLayer`] | |
 //! | Leave a failing origin alone | [`BreakerLayer`] | |
+//! | Use several replicas | [`FailoverLayer`] | |
+//! | Cut the slowest answers short | [`HedgeLayer`] | |
+//! | Sign each attempt, or refresh a token | [`PrepareLayer`] | |
+//! | Call an LLM API | [`StandardLayer::llm`] | |
+//! | Follow a gRPC service config | `grpc` | `grpc` |
 //! | Retry a streaming upload | [`body`] | |
 //! | Retry or resume a cut response | [`BufferResponseLayer`], [`ResumeLayer`] | |
 //! | Detect block pages | `BlockLayer` | `block` |
@@ -48,11 +53,14 @@ pub mod buffer;
 pub mod classify;
 #[cfg(feature = "config")]
 pub mod config;
+pub mod failover;
 #[cfg(feature = "grpc")]
 pub mod grpc;
+pub mod hedge;
 pub mod hint;
 #[cfg(feature = "paginate")]
 pub mod paginate;
+pub mod prepare;
 #[cfg(feature = "reqwest")]
 pub mod reqwest;
 pub mod resume;
@@ -74,9 +82,12 @@ pub use block::BlockLayer;
 pub use breaker::BreakerLayer;
 pub use buffer::BufferResponseLayer;
 pub use error::Error;
+pub use failover::FailoverLayer;
+pub use hedge::HedgeLayer;
+pub use prepare::PrepareLayer;
 pub use resume::ResumeLayer;
 pub use retry::{History, RetryLayer};
-pub use standard::StandardLayer;
+pub use standard::{BoxClient, StandardLayer};
 pub use throttle::ThrottleLayer;
 pub use util::SettingError;
 

@@ -48,6 +48,8 @@ pub enum ErrorKind {
     CircuitOpen,
     /// The response was a block page.
     Blocked,
+    /// A hook failed or a token could not be fetched, so the request was not sent.
+    Prepare,
     /// An error that this crate does not know.
     Other,
 }
@@ -61,6 +63,12 @@ impl ErrorKind {
     /// Whether one of our layers kept the request back.
     pub(crate) const fn is_refusal(self) -> bool {
         matches!(self, Self::Throttled | Self::CircuitOpen)
+    }
+
+    /// A client reads no body before it has a connection.
+    pub(crate) const fn leaves_body_unread(self) -> bool {
+        self.is_refusal()
+            || matches!(self, Self::ConnectionRefused | Self::Connect | Self::ConnectTimeout)
     }
 
     /// In words of our own: a client's message may hold the URL and its query.
@@ -88,6 +96,7 @@ impl ErrorKind {
             Self::Stalled => ("body_stalled", "timed out while waiting for more of the body"),
             Self::Throttled => ("throttled", "held back by the throttle"),
             Self::CircuitOpen => ("circuit_open", "the circuit is open"),
+            Self::Prepare => ("prepare", "the request could not be prepared"),
             Self::Blocked => ("blocked", "the server sent a block page"),
         }
     }

@@ -18,6 +18,37 @@ pub struct History {
 }
 
 impl History {
+    /// A history of one attempt, for a test of code that reads one.
+    ///
+    /// ```
+    /// use http::StatusCode;
+    /// use std::time::Duration;
+    /// use tower_http_retry::retry::{Attempt, History, Stop};
+    ///
+    /// let busy = Attempt::from_status(StatusCode::SERVICE_UNAVAILABLE);
+    /// let history = History::new(busy.clone().with_wait(Duration::from_secs(1)), Stop::Exhausted)
+    ///     .followed_by(busy);
+    /// let response = http::Response::builder().status(503).extension(history).body(())?;
+    /// assert_eq!(History::of(&response).map(History::attempt_count), Some(2));
+    /// # Ok::<(), http::Error>(())
+    /// ```
+    pub fn new(first: Attempt, stop: Stop) -> Self {
+        Self { attempts: Vec::new(), stop, may_be_own_doing: false }.followed_by(first)
+    }
+
+    /// Adds an attempt, and gives it the next number.
+    #[must_use]
+    pub fn followed_by(mut self, next: Attempt) -> Self {
+        self.attempts.push(Attempt { number: self.attempt_count().saturating_add(1), ..next });
+        self
+    }
+
+    /// Sets what [`may_be_own_doing`](Self::may_be_own_doing) says.
+    #[must_use]
+    pub fn with_may_be_own_doing(self, may_be_own_doing: bool) -> Self {
+        Self { may_be_own_doing, ..self }
+    }
+
     /// The history in a response's extensions. A success at the first attempt has none.
     pub fn of<B>(response: &Response<B>) -> Option<&Self> {
         response.extensions().get()
@@ -80,6 +111,28 @@ pub(crate) enum Ending {
 }
 
 impl Attempt {
+    /// An attempt that got a response, for [`History::new`].
+    pub fn from_status(status: StatusCode) -> Self {
+        Self { number: 1, ending: Ending::Response(status), retry_after: None, wait: None }
+    }
+
+    /// An attempt that got no response, for [`History::new`].
+    pub fn from_error(kind: ErrorKind, class: ErrorClass) -> Self {
+        Self { number: 1, ending: Ending::Error(kind, class), retry_after: None, wait: None }
+    }
+
+    /// Sets the wait that was asked for.
+    #[must_use]
+    pub fn with_retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// Sets the wait that followed.
+    #[must_use]
+    pub fn with_wait(self, wait: Duration) -> Self {
+        Self { wait: Some(wait), ..self }
+    }
+
     /// The attempt's number, from 1.
     pub fn number(&self) -> u32 {
         self.number

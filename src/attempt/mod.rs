@@ -3,6 +3,9 @@
 mod error_kind;
 mod extensions;
 mod history;
+mod hops;
+mod idempotence;
+mod key;
 mod method;
 mod outcome;
 mod overrides;
@@ -13,6 +16,7 @@ mod verdict;
 
 pub use error_kind::{ErrorClass, ErrorKind};
 pub use history::{Attempt, History};
+pub use key::IdempotencyKey;
 pub use outcome::{Health, Load, Outcome};
 pub use overrides::RetryOverride;
 pub use result::{AttemptResult, ResponseView};
@@ -21,9 +25,10 @@ pub use verdict::Verdict;
 
 pub(crate) use extensions::{Buffered, Deadline, NoQueue, Paced, Redirected, Resent, Resumer};
 pub(crate) use history::Ending;
+pub(crate) use hops::{CopyMayHaveRun, EndpointInUse, IsHedge, Previous};
+pub(crate) use idempotence::{Idempotence, is_effect_unknown};
 pub(crate) use method::{
     IDEMPOTENCY_KEY, IDEMPOTENT_METHODS, has_idempotency_key, is_idempotency_key,
-    new_idempotency_key,
 };
 pub(crate) use status::{StatusSet, is_failure, is_transient};
 pub(crate) use verdict::Timing;

@@ -4,6 +4,7 @@
 //! for one. The bounds are known when the request comes in, and travel with it from there.
 
 use super::mode::sealed::Sealed;
+use super::read_ahead::{Read, ReadAhead};
 use super::{BodyMode, Progress, Resend};
 use crate::attempt::Stop;
 use http::Extensions;
@@ -20,6 +21,7 @@ struct Abilities<B> {
     fork: fn(&B) -> Option<B>,
     is_shared: fn(&B) -> bool,
     progress: fn(&B) -> Option<Progress>,
+    read_ahead: fn(B, &Extensions) -> Read<B>,
 }
 
 impl<B> Carried<B> {
@@ -52,6 +54,14 @@ impl<B> Resend for Carried<B> {
     }
 }
 
+impl<B> ReadAhead for Carried<B> {
+    fn read_ahead(self, request: &Extensions) -> Read<Self> {
+        let Self { body, abilities } = self;
+        let (body, bytes) = (abilities().read_ahead)(body, request)?;
+        Ok((Self { body, abilities }, bytes))
+    }
+}
+
 /// The mode `M`, with each body [`Carried`].
 #[derive(Clone, Debug)]
 pub(crate) struct Carrying<M>(pub(crate) M);
@@ -69,6 +79,7 @@ impl<B, M: BodyMode<B>> BodyMode<B> for Carrying<M> {
             fork: Resend::fork,
             is_shared: Resend::is_shared,
             progress: Resend::progress,
+            read_ahead: M::read_ahead,
         };
         let (first, spare) = self.0.split(body, request);
         (Carried { body: first, abilities }, Carried { body: spare, abilities })

@@ -21,6 +21,7 @@ mod carried;
 mod frames;
 mod mode;
 mod progress;
+mod read_ahead;
 mod remaining;
 mod remake;
 mod replay;
@@ -29,13 +30,14 @@ mod resend;
 mod shared_stream;
 mod stall;
 
-pub use mode::{BodyMode, CloneBodies, ReplayBodies};
+pub use mode::{BodyMode, CloneBodies, ReadBodies, ReplayBodies};
 pub use remake::RemakeBody;
 pub use replay::ReplayBody;
 
 pub(crate) use carried::{Carried, Carrying};
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
 pub(crate) use progress::{Progress, Upload};
+pub(crate) use read_ahead::ReadAhead;
 pub(crate) use remaining::{RemainingBytes, method_gets_body, status_has_body};
 pub(crate) use resend::Resend;
 pub(crate) use shared_stream::{has_content, shares_stream};

@@ -1,12 +1,13 @@
-//! The two ways in which a retry gets its body.
+//! The ways in which a retry gets its body.
 
+use super::read_ahead::{Read, ReadAhead};
 use super::{ReplayBody, Resend};
 use http::Extensions;
 use http_body::Body;
 
 /// How a [`RetryLayer`](crate::RetryLayer) gets a request body of type `B` for each attempt.
 ///
-/// This trait is sealed: [`CloneBodies`] and [`ReplayBodies`] are its only implementations.
+/// This trait is sealed: [`CloneBodies`], [`ReplayBodies`] and [`ReadBodies`] are its only implementations.
 ///
 /// ```compile_fail
 /// # use tower_http_retry::body::{BodyMode, CloneBodies};
@@ -28,6 +29,12 @@ pub trait BodyMode<B>: sealed::Sealed<B> {
     /// The body of the first attempt, and a spare to rewind.
     #[doc(hidden)]
     fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body);
+
+    /// The body's bytes for a hook, in a mode that knows how to read them.
+    #[doc(hidden)]
+    fn read_ahead(body: Self::Body, _: &Extensions) -> Read<Self::Body> {
+        Ok((body, None))
+    }
 }
 
 pub(super) mod sealed {
@@ -35,6 +42,7 @@ pub(super) mod sealed {
     pub trait Sealed<B> {}
     impl<B: super::Resend> Sealed<B> for super::CloneBodies {}
     impl<B: http_body::Body> Sealed<B> for super::ReplayBodies {}
+    impl<B, M: Sealed<B>> Sealed<B> for super::ReadBodies<M> {}
 }
 
 /// The mode of [`RetryLayer::new`](crate::RetryLayer::new): each attempt gets a clone.
@@ -76,5 +84,22 @@ impl<B: Body> BodyMode<B> for ReplayBodies {
 
     fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
         ReplayBody::pair(body, self.limit, request.get())
+    }
+}
+
+/// The mode of [`StandardLayer::prepare`](crate::StandardLayer::prepare): as `M`, for bodies that
+/// implement [`Body`], so that a hook can be shown their bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadBodies<M = CloneBodies>(pub(crate) M);
+
+impl<B, M: BodyMode<B, Body: Body>> BodyMode<B> for ReadBodies<M> {
+    type Body = M::Body;
+
+    fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
+        self.0.split(body, request)
+    }
+
+    fn read_ahead(body: Self::Body, request: &Extensions) -> Read<Self::Body> {
+        body.read_ahead(request)
     }
 }

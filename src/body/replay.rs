@@ -82,6 +82,10 @@ impl<B> Resend for ReplayBody<B> {
         }
     }
 
+    fn can_rewind_after(&self, bytes: u64) -> bool {
+        self.lock().is_none_or(|shared| shared.buffer.has_room_for(bytes))
+    }
+
     fn progress(&self) -> Option<Progress> {
         self.lock().map(|shared| shared.progress.clone())
     }

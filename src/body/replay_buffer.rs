@@ -72,6 +72,10 @@ impl<B> ReplayBuffer<B> {
         Ok(())
     }
 
+    pub(super) fn has_room_for(&self, bytes: u64) -> bool {
+        self.record.is_some() && bytes <= self.limit as u64
+    }
+
     /// A buffer of its own with the same content, once the source has ended within the limit.
     pub(super) fn copy_if_whole(&self) -> Option<Self> {
         let record = self.record.as_ref().filter(|_| matches!(self.source, Source::Ended))?;

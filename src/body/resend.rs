@@ -27,6 +27,11 @@ pub trait Resend: Sized {
         false
     }
 
+    /// Whether it can be rewound once this many bytes have been read.
+    fn can_rewind_after(&self, _bytes: u64) -> bool {
+        !self.is_shared()
+    }
+
     /// How the upload is going, if that can be seen.
     fn progress(&self) -> Option<Progress> {
         None

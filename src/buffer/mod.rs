@@ -51,4 +51,4 @@ pub use future::ResponseFuture;
 pub use layer::BufferResponseLayer;
 pub use service::BufferResponse;
 
-pub(crate) use {reading::Reading, settings::Settings};
+pub(crate) use {reading::End, reading::Reading, settings::Settings};

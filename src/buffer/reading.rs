@@ -38,6 +38,8 @@ pub(crate) enum End {
     Complete(Option<Frame<Bytes>>),
     /// With the frame that did not fit.
     Overflow(Frame<Bytes>),
+    /// The reader has seen what it was looking for.
+    Enough,
     OutOfTime,
     Cut(Error),
 }
@@ -59,6 +61,15 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
     }
 
     pub(crate) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
+        self.poll_until(cx, |_| false)
+    }
+
+    /// Also ends once `is_enough`, which is shown each piece that is kept, says so.
+    pub(crate) fn poll_until(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut is_enough: impl FnMut(&[u8]) -> bool,
+    ) -> Poll<End> {
         loop {
             let polled = self.remaining.poll_frame(self.body.as_mut(), cx);
             let frame = match self.stall.watch(cx, polled) {
@@ -71,7 +82,11 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
                 }
             };
             match frame.map(Frame::into_data) {
-                Some(Ok(data)) if self.keep(&data) => {}
+                Some(Ok(data)) if self.keep(&data) => {
+                    if is_enough(&data) {
+                        return Poll::Ready(End::Enough);
+                    }
+                }
                 Some(Ok(data)) => return Poll::Ready(End::Overflow(Frame::data(data))),
                 last => return Poll::Ready(End::Complete(last.and_then(Result::err))),
             }
@@ -96,6 +111,7 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
                 (trailers, Rest::Nothing)
             }
             End::Overflow(frame) => (Some(frame), Rest::Live(remaining, Stall::new(None))),
+            End::Enough => (None, Rest::Live(remaining, Stall::new(None))),
             End::OutOfTime => (None, Rest::Live(remaining, stall)),
             End::Cut(error) => {
                 let will_resume =

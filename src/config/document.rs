@@ -1,6 +1,7 @@
 //! The whole configuration.
 
 use super::limits::{Breaker, Throttle, Timeouts};
+use super::replicas::{self, Endpoint, Hedge};
 use super::retry::Retry;
 use crate::standard::StandardLayer;
 use crate::util::SettingError;
@@ -17,10 +18,19 @@ pub struct Config(Sections);
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table of settings")]
 struct Sections {
+    preset: Option<Preset>,
     retry: Retry,
     timeouts: Timeouts,
     breaker: Breaker,
     throttle: Throttle,
+    hedge: Option<Hedge>,
+    endpoints: Option<Vec<Endpoint>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Preset {
+    Llm,
 }
 
 impl Config {
@@ -40,7 +50,16 @@ impl Config {
     /// If a part of the layer refuses a setting. Deserialisation has already reported any that
     /// the default parts refuse.
     pub fn apply<M>(&self, mut layer: StandardLayer<M>) -> Result<StandardLayer<M>, SettingError> {
-        let Sections { retry, timeouts, breaker, throttle } = &self.0;
+        let Sections { preset, retry, timeouts, breaker, throttle, hedge, endpoints } = &self.0;
+        if let Some(Preset::Llm) = preset {
+            layer = layer.with_llm_preset();
+        }
+        if let Some(hedge) = hedge {
+            layer.hedge = hedge.apply(layer.hedge)?;
+        }
+        if let Some(endpoints) = endpoints {
+            layer = layer.failover(replicas::failover(endpoints)?);
+        }
         layer.breaker = breaker.apply(layer.breaker)?;
         layer.throttle = throttle.apply(layer.throttle)?;
         let schedule = retry.schedule()?;

@@ -22,6 +22,7 @@
 
 mod document;
 mod limits;
+mod replicas;
 mod retry;
 mod values;
 

@@ -1,7 +1,9 @@
 //! The error type.
 
 use super::{chain, text, transport};
-use crate::attempt::{AttemptResult, ErrorClass, ErrorKind, History, Outcome, ResponseView};
+use crate::attempt::{
+    AttemptResult, ErrorClass, ErrorKind, History, IdempotencyKey, Outcome, ResponseView,
+};
 use http::Response;
 use std::error::Error as StdError;
 use std::fmt;
@@ -27,6 +29,7 @@ struct Inner {
     message: Option<String>,
     source: Option<BoxError>,
     history: Option<History>,
+    key: Option<IdempotencyKey>,
 }
 
 impl Error {
@@ -88,7 +91,22 @@ impl Error {
         self.0.history.as_ref()
     }
 
-    pub(crate) fn new(kind: ErrorKind, class: ErrorClass) -> Self {
+    /// The key that was [generated](crate::RetryLayer::generate_idempotency_keys) for the request.
+    pub fn idempotency_key(&self) -> Option<&IdempotencyKey> {
+        self.0.key.as_ref()
+    }
+
+    /// An error like those of the layers, for a test or a service of your own.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tower_http_retry::{Error, ErrorKind, classify::ErrorClass};
+    ///
+    /// let error = Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent)
+    ///     .with_retry_after(Some(Duration::from_secs(5)));
+    /// assert!(error.is_circuit_open());
+    /// ```
+    pub fn new(kind: ErrorKind, class: ErrorClass) -> Self {
         Self(Box::new(Inner {
             kind,
             class,
@@ -98,6 +116,7 @@ impl Error {
             message: None,
             source: None,
             history: None,
+            key: None,
         }))
     }
 
@@ -113,11 +132,14 @@ impl Error {
             message: None,
             source: None,
             history: None,
+            key: ours.key.clone(),
             ..**ours
         }))
     }
 
-    pub(crate) fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
+    /// Sets the wait before another try.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
         self.0.retry_after = wait;
         self
     }
@@ -140,9 +162,22 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_source(mut self, source: impl Into<BoxError>) -> Self {
+    /// Sets the [`source`](StdError::source).
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
         self.0.source = Some(source.into());
         self
+    }
+
+    /// Sets the attempts that led here.
+    #[must_use]
+    pub fn with_history(mut self, history: History) -> Self {
+        self.set_history(history);
+        self
+    }
+
+    pub(crate) fn set_idempotency_key(&mut self, key: IdempotencyKey) {
+        self.0.key = Some(key);
     }
 
     pub(crate) fn set_history(&mut self, history: History) {

@@ -75,6 +75,14 @@ impl Resend for RequestBody {
         }
     }
 
+    fn can_rewind_after(&self, bytes: u64) -> bool {
+        match &self.0 {
+            Kind::Recorded(body, _) => body.can_rewind_after(bytes),
+            Kind::Memory(_) => true,
+            Kind::Stream(..) => false,
+        }
+    }
+
     fn progress(&self) -> Option<Progress> {
         match &self.0 {
             Kind::Recorded(body, _) => body.progress(),

@@ -4,6 +4,7 @@ use super::drain::Drain;
 use super::run::{Run, Step, Subject};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
+use crate::attempt::{CopyMayHaveRun, IdempotencyKey, Outcome, Previous};
 use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
 use crate::backoff::Backoff;
 use crate::body::has_content;
@@ -44,12 +45,15 @@ pub(super) struct State<S, ReqBody, ResBody> {
     pub(super) is_shared: fn(&ReqBody) -> bool,
     /// That of the attempt in progress.
     pub(super) deadline: Option<Deadline>,
+    /// Set if we made it.
+    pub(super) key: Option<IdempotencyKey>,
     /// Allocated at the first failure.
     pub(super) retrying: Option<Box<RetryState<ReqBody, ResBody>>>,
 }
 
 pub(super) struct RetryState<ReqBody, ResBody> {
     run: Run,
+    previous: Previous,
     pause: Option<Pause<ReqBody, ResBody>>,
 }
 
@@ -89,7 +93,7 @@ where
                 };
                 this.attempt.set(None);
                 if let Some(result) = this.state.conclude(result) {
-                    return Poll::Ready(result);
+                    return Poll::Ready(this.state.add_key(result));
                 }
             }
             match this.state.poll_next_attempt(cx) {
@@ -120,7 +124,9 @@ where
 {
     #[inline]
     fn is_done_with(&self, response: &Response<ResBody>) -> bool {
-        self.retrying.is_none() && self.settings.is_plain_success(response.into())
+        self.retrying.is_none()
+            && self.key.is_none()
+            && self.settings.is_plain_success(response.into())
     }
 
     /// Returns the result if it is final, and otherwise starts the pause before the next attempt.
@@ -129,7 +135,11 @@ where
         &mut self,
         mut result: Result<Response<ResBody>, Error>,
     ) -> Option<Result<Response<ResBody>, Error>> {
+        let earlier = self.retrying.as_ref().map(|retrying| retrying.previous);
         let mut run = self.take_run();
+        if result.as_ref().is_ok_and(|it| it.extensions().get::<CopyMayHaveRun>().is_some()) {
+            run.note_unknown_effect();
+        }
         let step = run.step(&self.settings, self.subject(), (&result).into(), || {
             let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
             let body = (self.rewind)(&self.spare_body)?;
@@ -137,10 +147,13 @@ where
         });
         match step {
             Step::Retry(backoff, mut next) => {
+                let previous = Previous::following(earlier, Outcome::of(&result));
                 next.extensions_mut().insert(Resent);
+                next.extensions_mut().insert(previous);
                 let discarded = Drain::new(result.ok().map(Response::into_body));
                 self.retrying = Some(Box::new(RetryState {
                     run,
+                    previous,
                     pause: Some(Pause { backoff, discarded, next }),
                 }));
                 return None;
@@ -189,8 +202,23 @@ where
         Poll::Ready(Ok(self.service.call(pause.next)))
     }
 
+    fn add_key(
+        &mut self,
+        mut result: Result<Response<ResBody>, Error>,
+    ) -> Result<Response<ResBody>, Error> {
+        match (self.key.take(), &mut result) {
+            (Some(key), Ok(response)) => drop(response.extensions_mut().insert(key)),
+            (Some(key), Err(error)) => error.set_idempotency_key(key),
+            (None, _) => {}
+        }
+        result
+    }
+
     #[cold]
-    fn abort(&mut self, error: Error, stop: Stop) -> Error {
+    fn abort(&mut self, mut error: Error, stop: Stop) -> Error {
+        if let Some(key) = self.key.take() {
+            error.set_idempotency_key(key);
+        }
         self.take_run().abort(self.subject(), error, stop)
     }
 

@@ -3,7 +3,7 @@
 use super::run::Run;
 use super::settings::Settings;
 use super::{Retry, RetryEvent};
-use crate::attempt::{ResponseView, StatusSet, Verdict};
+use crate::attempt::{Idempotence, ResponseView, StatusSet, Verdict};
 use crate::backoff::Schedule;
 use crate::body::{CloneBodies, ReplayBodies};
 use crate::classify::{Classify, ClassifyLayer};
@@ -128,7 +128,8 @@ impl<M> RetryLayer<M> {
     }
 
     /// Gives each write without an `Idempotency-Key` a random one, the same on every attempt,
-    /// and so makes it retryable. Use it only with a server that honours the header.
+    /// and so makes it retryable. Use it only with a server that honours the header. The response
+    /// or the error then has the [`IdempotencyKey`](super::IdempotencyKey).
     ///
     /// A `Policy` cannot change the first attempt, so there this has no effect, and such writes
     /// are not retried.
@@ -193,6 +194,11 @@ impl<M> RetryLayer<M> {
         let mut rules = self.settings.rules.clone();
         rules.classifiers.extend_from_slice(classifiers);
         (self.with(|settings| settings.has_inner_classifier = true), ClassifyLayer::of(rules))
+    }
+
+    pub(crate) fn idempotence(&self) -> Idempotence {
+        let Settings { methods, writes_on_429, .. } = &*self.settings;
+        Idempotence { methods: methods.clone(), writes_on_429: *writes_on_429 }
     }
 
     pub(crate) fn map_mode<N>(self, change: impl FnOnce(M) -> N) -> RetryLayer<N> {

@@ -48,7 +48,7 @@ mod service;
 mod settings;
 mod snapshot;
 
-pub use crate::attempt::{Attempt, History, RetryOverride, Stop};
+pub use crate::attempt::{Attempt, History, IdempotencyKey, RetryOverride, Stop};
 pub use event::RetryEvent;
 pub use future::ResponseFuture;
 pub use layer::RetryLayer;

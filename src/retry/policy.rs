@@ -2,7 +2,7 @@
 
 use super::layer::{Progress, RetryLayer};
 use super::run::{Step, Subject};
-use crate::attempt::{AttemptResult, History, Resent, has_idempotency_key};
+use crate::attempt::{AttemptResult, History, Outcome, Previous, Resent, has_idempotency_key};
 use crate::backoff::Backoff;
 use crate::body::{has_content, shares_stream};
 use crate::error::{AsError, Error};
@@ -43,6 +43,8 @@ where
             result.as_ref().map_or_else(|error| error.as_error().into(), AttemptResult::from);
         match run.step(&self.settings, subject, attempt, || Ok(())) {
             Step::Retry(backoff, ()) => {
+                let earlier = request.extensions().get().copied();
+                request.extensions_mut().insert(Previous::following(earlier, Outcome::of(attempt)));
                 request.extensions_mut().insert(Resent);
                 return Some(backoff);
             }

@@ -50,6 +50,11 @@ impl Run {
         self.attempts.is_empty()
     }
 
+    /// For a copy of the request that an inner layer has sent, and of which nothing is known.
+    pub(super) fn note_unknown_effect(&mut self) {
+        self.is_effect_unknown = true;
+    }
+
     /// Decides what follows an attempt. `rewind` runs last, because it cannot be undone.
     pub(super) fn step<B>(
         &mut self,

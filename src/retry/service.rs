@@ -4,7 +4,7 @@ use super::ResponseFuture;
 use super::future::State;
 use super::settings::Settings;
 use super::snapshot::Snapshot;
-use crate::attempt::{Deadline, IDEMPOTENCY_KEY, has_idempotency_key, new_idempotency_key};
+use crate::attempt::{Deadline, IDEMPOTENCY_KEY, IdempotencyKey, has_idempotency_key};
 use crate::body::{BodyMode, CloneBodies, Resend};
 use crate::error::Error;
 use crate::telemetry;
@@ -47,9 +47,8 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        if self.settings.generate_keys {
-            add_key(&self.settings, &mut parts);
-        }
+        let key =
+            self.settings.generate_keys.then(|| add_key(&self.settings, &mut parts)).flatten();
         let deadline = self.settings.begin(&parts.extensions).map(Deadline::new);
         let head = Snapshot::of(&parts);
         if let Some(deadline) = &deadline {
@@ -70,14 +69,18 @@ where
                 rewind: Resend::rewind,
                 is_shared: Resend::is_shared,
                 deadline,
+                key,
                 retrying: None,
             },
         )
     }
 }
 
-fn add_key(settings: &Settings, request: &mut Parts) {
-    if !(settings.methods)(&request.method) && !has_idempotency_key(&request.headers) {
-        request.headers.insert(IDEMPOTENCY_KEY, new_idempotency_key());
+fn add_key(settings: &Settings, request: &mut Parts) -> Option<IdempotencyKey> {
+    if (settings.methods)(&request.method) || has_idempotency_key(&request.headers) {
+        return None;
     }
+    let key = IdempotencyKey::generate();
+    request.headers.insert(IDEMPOTENCY_KEY, key.to_header());
+    Some(key)
 }

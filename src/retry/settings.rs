@@ -3,7 +3,7 @@
 use super::RetryEvent;
 use super::decide::Limits;
 use crate::attempt::{
-    AttemptResult, IDEMPOTENT_METHODS, Outcome, ResponseView, RetryOverride, is_failure,
+    AttemptResult, Idempotence, Outcome, ResponseView, RetryOverride, is_failure,
 };
 use crate::backoff::Schedule;
 use crate::classify::Rules;
@@ -82,7 +82,7 @@ impl Default for Settings {
         Self {
             rules: Rules::default(),
             has_inner_classifier: false,
-            methods: Arc::new(|method| IDEMPOTENT_METHODS.contains(&method.as_str())),
+            methods: Idempotence::default().methods,
             writes_on_429: false,
             generate_keys: false,
             max_retries: 4,

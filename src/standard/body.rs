@@ -56,8 +56,8 @@ impl<B> ResponseBody<B> {
 
     /// The body within, which has no timeout.
     ///
-    /// It lacks what the layer has read of a 403 or a 429, and a warning is logged then. A program
-    /// that calls this should turn [`read_rejections`](super::StandardLayer::read_rejections) off.
+    /// It lacks what the layer has read of a 403, a 429 or an LLM's event stream, and a warning is
+    /// logged then. A program that calls this should turn [`read_rejections`](super::StandardLayer::read_rejections) off.
     pub fn into_inner(self) -> B
     where
         B: Unpin,

@@ -2,25 +2,32 @@
 
 use super::Standard;
 use super::timeout::{Limits, Timeouts};
-use crate::body::{Carrying, CloneBodies};
+use crate::body::{Carrying, CloneBodies, ReadBodies};
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
+use crate::failover::FailoverLayer;
+use crate::hedge::HedgeLayer;
+use crate::prepare::PrepareLayer;
 use crate::retry::RetryLayer;
 use crate::throttle::ThrottleLayer;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
+use tower::util::Either;
 
 /// Retries, a circuit breaker, a throttle and timeouts, in one layer. See the [module](super).
 #[derive(Clone)]
 #[must_use]
 pub struct StandardLayer<M = CloneBodies> {
     retry: RetryLayer<M>,
+    pub(crate) hedge: Option<HedgeLayer>,
+    failover: Option<FailoverLayer>,
     pub(crate) breaker: BreakerLayer,
     pub(crate) throttle: ThrottleLayer,
     classifiers: Vec<Arc<dyn Classify>>,
-    limits: Limits,
+    prepare: Option<PrepareLayer>,
+    pub(super) limits: Limits,
 }
 
 impl StandardLayer {
@@ -29,6 +36,9 @@ impl StandardLayer {
         let limit = Some(Duration::from_secs(30));
         Self {
             retry: RetryLayer::new(),
+            hedge: None,
+            failover: None,
+            prepare: None,
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
             classifiers: Vec::new(),
@@ -36,6 +46,7 @@ impl StandardLayer {
                 attempt: limit,
                 idle: limit,
                 reads_rejections: true,
+                reads_first_event: false,
                 waits_for_source: false,
             },
         }
@@ -49,6 +60,12 @@ impl<M> StandardLayer<M> {
     /// Its `max_retry_after` limits the wait for a retry. The
     /// [throttle's](ThrottleLayer::max_retry_after) limits the wait of the requests that follow.
     pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N> {
+        if self.prepare.is_some() {
+            tracing::warn!(
+                target: "tower_http_retry::standard",
+                "`retry` was called after `prepare`, so hooks will not see request bodies"
+            );
+        }
         self.map_retry(|_| retry)
     }
 
@@ -62,8 +79,27 @@ impl<M> StandardLayer<M> {
         self,
         change: impl FnOnce(RetryLayer<M>) -> RetryLayer<N>,
     ) -> StandardLayer<N> {
-        let Self { retry, breaker, throttle, classifiers, limits } = self;
-        StandardLayer { retry: change(retry), breaker, throttle, classifiers, limits }
+        let Self { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits } = self;
+        let retry = change(retry);
+        StandardLayer { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits }
+    }
+
+    /// Turns [hedging](crate::hedge) on.
+    pub fn hedge(self, hedge: HedgeLayer) -> Self {
+        Self { hedge: Some(hedge), ..self }
+    }
+
+    /// Turns [failover](crate::failover) on. One attempt may then try every endpoint.
+    pub fn failover(self, failover: FailoverLayer) -> Self {
+        Self { failover: Some(failover), ..self }
+    }
+
+    /// Sets the [tokens and hooks](crate::prepare) of each attempt.
+    ///
+    /// Call it after [`retry`](Self::retry), which would replace the mode that shows a hook the
+    /// request's body.
+    pub fn prepare(self, prepare: PrepareLayer) -> StandardLayer<ReadBodies<M>> {
+        Self { prepare: Some(prepare), ..self }.map_retry(|retry| retry.map_mode(ReadBodies))
     }
 
     /// Replaces the circuit breaker.
@@ -131,7 +167,18 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
         let timeouts = Timeouts { inner, limits: self.limits };
         let (retry, classify) =
             self.retry.clone().map_mode(Carrying).split_rules(&self.classifiers);
-        Standard { stack: (retry, &self.breaker, &self.throttle, classify).layer(timeouts) }
+        let hedge = self.hedge.as_ref().map(|it| it.following(retry.idempotence()));
+        let failover = self.failover.as_ref().map(|it| it.following(retry.idempotence()));
+        let prepared = optional(self.prepare.as_ref(), timeouts);
+        let guarded = (&self.breaker, &self.throttle, classify).layer(prepared);
+        Standard { stack: retry.layer(optional(hedge, optional(failover, guarded))) }
+    }
+}
+
+fn optional<S, L: Layer<S>>(layer: Option<L>, inner: S) -> Either<L::Service, S> {
+    match layer {
+        Some(layer) => Either::Left(layer.layer(inner)),
+        None => Either::Right(inner),
     }
 }
 
@@ -139,8 +186,11 @@ impl<M: fmt::Debug> fmt::Debug for StandardLayer<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StandardLayer")
             .field("retry", &self.retry)
+            .field("hedge", &self.hedge)
+            .field("failover", &self.failover)
             .field("breaker", &self.breaker)
             .field("throttle", &self.throttle)
+            .field("prepare", &self.prepare)
             .field("limits", &self.limits)
             .finish_non_exhaustive()
     }

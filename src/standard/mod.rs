@@ -17,17 +17,24 @@
 //! # Ok::<(), tower_http_retry::SettingError>(())
 //! ```
 //!
-//! Outermost first: [retry](crate::retry), [breaker](crate::breaker), [throttle](crate::throttle),
-//! [classification](crate::classify), timeouts. Each retry passes the breaker and waits its turn,
-//! and time in the queue is no timeout.
+//! Outermost first: [retry](crate::retry), [hedging](crate::hedge), [failover](crate::failover),
+//! [breaker](crate::breaker), [throttle](crate::throttle), [classification](crate::classify),
+//! [hooks](crate::prepare), timeouts. Each retry passes the breaker and waits its turn, and time in
+//! the queue is no timeout. Hedging, failover and hooks are off until they are given.
 
 mod attempt_timer;
 mod body;
+mod boxed;
+mod event_stream;
+mod first_event;
 mod layer;
+mod llm;
 mod rejection;
 mod service;
+mod stack;
 mod timeout;
 
 pub use body::ResponseBody;
+pub use boxed::BoxClient;
 pub use layer::StandardLayer;
 pub use service::{ResponseFuture, Standard};

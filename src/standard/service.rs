@@ -1,13 +1,10 @@
 //! The service that `StandardLayer` makes. It hides the stack's type, so that it can be named.
 
 use super::ResponseBody;
-use super::timeout::{TimeoutFuture, Timeouts};
+use super::stack::{AttemptFuture, Attempts, timeouts};
 use crate::body::{BodyMode, Carried, Carrying, CloneBodies};
-use crate::breaker::{self, Breaker};
-use crate::classify::{self, Classified};
 use crate::error::Error;
 use crate::retry::{self, Retry};
-use crate::throttle::{self, Throttle};
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -15,15 +12,6 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use tower::{BoxError, Service};
-
-type Attempts<S> = Breaker<Throttle<Classified<Timeouts<S>>>>;
-type AttemptFuture<S, F, ReqBody, ResBody> = breaker::ResponseFuture<
-    throttle::ResponseFuture<
-        Classified<Timeouts<S>>,
-        classify::ResponseFuture<TimeoutFuture<F, ResBody>>,
-        Carried<ReqBody>,
-    >,
->;
 
 /// A service with retries, a circuit breaker, a throttle and timeouts. Made by
 /// [`StandardLayer`](super::StandardLayer).
@@ -36,17 +24,17 @@ pub struct Standard<S, M = CloneBodies> { // A body that is not `Clone` needs `r
 impl<S, M> Standard<S, M> {
     /// The service within.
     pub fn get_ref(&self) -> &S {
-        &self.stack.get_ref().get_ref().get_ref().get_ref().inner
+        &timeouts!(self.stack, get_ref).inner
     }
 
     /// The service within, mutably.
     pub fn get_mut(&mut self) -> &mut S {
-        &mut self.stack.get_mut().get_mut().get_mut().get_mut().inner
+        &mut timeouts!(self.stack, get_mut).inner
     }
 
     /// Removes this middleware and returns the service within.
     pub fn into_inner(self) -> S {
-        self.stack.into_inner().into_inner().into_inner().into_inner().inner
+        timeouts!(self.stack, into_inner).inner
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::ResponseBody;
 use super::attempt_timer::AttemptTimer;
+use super::event_stream::{self, Opening};
 use super::rejection;
 use crate::attempt::RetryOverride;
 use crate::body::{Carried, Resend, method_gets_body};
-use crate::buffer::Reading;
+use crate::buffer::{BufferedBody, End, Reading};
 use crate::error::Error;
 use http::{Request, Response};
 use http_body::Body;
@@ -20,6 +21,7 @@ pub(super) struct Limits {
     pub(super) attempt: Option<Duration>,
     pub(super) idle: Option<Duration>,
     pub(super) reads_rejections: bool,
+    pub(super) reads_first_event: bool,
     pub(super) waits_for_source: bool,
 }
 
@@ -57,13 +59,35 @@ where
     }
 }
 
+/// A response that is kept back while the start of its body is read.
+enum Held<B> {
+    Rejection(Reading<B>),
+    EventStream(Opening<B>),
+}
+
+impl<B: Body<Error: Into<BoxError>>> Held<B> {
+    fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
+        match self {
+            Self::Rejection(reading) => reading.poll_end(cx),
+            Self::EventStream(opening) => opening.poll_end(cx),
+        }
+    }
+
+    fn finish(self, end: End) -> Result<Response<BufferedBody<B>>, Error> {
+        match self {
+            Self::Rejection(reading) => reading.finish(end, None),
+            Self::EventStream(opening) => opening.finish(end),
+        }
+    }
+}
+
 pin_project! {
     pub(super) struct TimeoutFuture<F, B> {
         #[pin]
         response: F,
         #[pin]
         timer: AttemptTimer,
-        reading: Option<Box<Reading<B>>>,
+        reading: Option<Box<Held<B>>>,
         gets_body: bool,
         limits: Limits,
     }
@@ -85,18 +109,20 @@ where
             && let Poll::Ready(result) = this.response.poll(cx)
         {
             let response = result.map_err(Error::wrap)?;
-            if !(this.limits.reads_rejections
-                && gets_body
-                && rejection::is_worth_reading(&response))
-            {
+            let Limits { reads_rejections, reads_first_event, .. } = *this.limits;
+            let held = if gets_body && reads_rejections && rejection::is_worth_reading(&response) {
+                Held::Rejection(rejection::read(response))
+            } else if gets_body && reads_first_event && event_stream::is_readable(&response) {
+                Held::EventStream(Opening::new(response, idle))
+            } else {
                 return Poll::Ready(Ok(ResponseBody::unread(response, gets_body, idle)));
-            }
-            *this.reading = Some(Box::new(rejection::read(response)));
+            };
+            *this.reading = Some(Box::new(held));
         }
         // The reading has a time limit of its own. A timeout now would hide the status.
         if let Some(reading) = this.reading {
             let end = ready!(reading.poll_end(cx));
-            let response = this.reading.take().expect("it was just polled").finish(end, None)?;
+            let response = this.reading.take().expect("it was just polled").finish(end)?;
             return Poll::Ready(Ok(response.map(|body| ResponseBody::read_ahead(body, idle))));
         }
         let Some(limit) = this.limits.attempt else { return Poll::Pending };

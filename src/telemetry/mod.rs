@@ -1,6 +1,10 @@
 //! Logs, under OpenTelemetry's names, and metrics. A URL's path, query and user info never appear.
 
+mod labels;
 mod meters;
+mod replicas;
+
+pub(crate) use replicas::{failing_over, hedging};
 
 use crate::attempt::{Attempt, Stop};
 use http::{Method, Uri};
@@ -38,7 +42,8 @@ pub(crate) fn retrying(method: &Method, uri: &Uri, attempt: &Attempt) {
         retry.wait_seconds = wait.as_secs_f64(),
         "retrying"
     );
-    meters::count("tower_http_retry_retries_total", "reason", reason(attempt));
+    let reason = labels::failure_reason(attempt.status(), attempt.error_kind());
+    meters::count("tower_http_retry_retries_total", "reason", reason);
     meters::wait("backoff", wait);
 }
 
@@ -51,14 +56,6 @@ pub(crate) fn stopped(method: &Method, uri: &Uri, attempt: &Attempt, stop: Stop)
     if stop != Stop::Succeeded {
         meters::count("tower_http_retry_give_ups_total", "reason", stop.label());
     }
-}
-
-/// A server chooses the status, so only a fixed few get a label of their own.
-fn reason(attempt: &Attempt) -> &'static str {
-    const NAMED: [&str; 7] = ["403", "408", "429", "500", "502", "503", "504"];
-    let named =
-        attempt.status().and_then(|status| NAMED.into_iter().find(|name| *name == status.as_str()));
-    named.or(attempt.error_label()).unwrap_or("other_status")
 }
 
 pub(crate) fn holding(wait: Duration) {

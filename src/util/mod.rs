@@ -7,8 +7,11 @@ pub(crate) mod table;
 mod accessors;
 mod lock;
 mod random;
+mod server_url;
 mod setting;
 
 pub use setting::SettingError;
 
-pub(crate) use {accessors::inner_accessors, lock::lock, random::unique_bits};
+pub(crate) use {
+    accessors::inner_accessors, lock::lock, random::unique_bits, server_url::server_url,
+};

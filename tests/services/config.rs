@@ -1,5 +1,6 @@
 //! Settings that are read from a file.
 
+use crate::hosts::{A, Hosts};
 use crate::support::{get, post, script::Script, secs};
 use futures_util::future::join_all;
 use tower::{Layer, ServiceExt};
@@ -8,7 +9,7 @@ use tower_http_retry::{RetryLayer, StandardLayer};
 
 const API: &str = "http://api.test/";
 
-pub fn layer(text: &str) -> StandardLayer {
+fn layer(text: &str) -> StandardLayer {
     toml::from_str::<Config>(text).unwrap().layer().unwrap()
 }
 
@@ -49,6 +50,28 @@ async fn what_is_not_named_stays_as_it_was() {
     assert_eq!(script.count(), 2);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_preset_hedging_and_endpoints_can_be_turned_on() {
+    let script = Script::new(&["529", "hang"]);
+    let llm = layer("preset = 'llm'\ntimeouts.attempt = '1h'").layer(script.clone());
+    assert!(llm.oneshot(post(API)).await.unwrap_err().is_timeout());
+    assert!(script.count() == 2 && script.times()[1].elapsed() == secs(3600.0));
+
+    let text = r#"
+        hedge.delay = "20ms"
+        [[endpoints]]
+        url = "http://a.test"
+        [[endpoints]]
+        url = "http://b.test/"
+        credentials = { X-Api-Key = "hunter2" }
+    "#;
+    let hosts = Hosts::new(&["hang"], &["200"]);
+    assert_eq!(layer(text).layer(hosts.clone()).oneshot(get(A)).await.unwrap().status(), 200);
+    assert_eq!(hosts.b.times()[0] - hosts.a.times()[0], secs(0.02));
+    assert_eq!(hosts.b.requests()[0].headers["x-api-key"], "hunter2");
+    assert!(!format!("{:?}{:?}", toml::from_str::<Config>(text), layer(text)).contains("hunter2"));
+}
+
 #[test]
 fn an_error_names_the_key_in_any_format() {
     for (text, key, cause) in [
@@ -65,6 +88,11 @@ fn an_error_names_the_key_in_any_format() {
         ("timeouts.idle = '0s'", "timeouts.idle", "off"),
         ("breaker.failure_threshold = 0", "breaker.failure_threshold", "at least 1"),
         ("throttle.rate = 0", "throttle.rate", "zero"),
+        ("preset = 'gpt'", "preset", "llm"),
+        ("hedge.budget = 5", "hedge.budget", "0.05"),
+        ("endpoints = []", "endpoints", "at least one"),
+        ("endpoints = [{ url = 'http://a:hunter2@b' }]", "endpoints[0].url", "HOST"),
+        ("endpoints = [{ url = 'http://a', credentials = 'hunter2' }]", "credentials", "Bearer"),
         ("throttle.per = '1s'", "throttle.per", "rate"),
     ] {
         let json = toml::from_str::<serde_json::Value>(text).unwrap();
@@ -73,6 +101,7 @@ fn an_error_names_the_key_in_any_format() {
             serde_json::from_value::<Config>(json).unwrap_err().to_string(),
         ] {
             assert!(message.contains(key) && message.contains(cause), "{text}: {message}");
+            assert!(!message.contains("hunter2"));
         }
     }
 }

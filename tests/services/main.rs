@@ -4,4 +4,12 @@
 mod support;
 
 mod config;
+mod embedding;
+mod failover;
+mod failover_sockets;
+mod hedge;
+mod hooks;
+mod hosts;
+mod llm;
 mod timeouts;
+mod tokens;

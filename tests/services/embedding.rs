@@ -1,0 +1,58 @@
+//! What a program needs to hold a client, to watch it, and to test its own code.
+
+use crate::hosts::{A, both};
+use crate::support::{get, post, script::Script, secs, text};
+use bytes::Bytes;
+use http::StatusCode;
+use http_body_util::Full;
+use tower::util::BoxCloneSyncService;
+use tower::{Layer, ServiceExt};
+use tower_http_retry::backoff::Schedule;
+use tower_http_retry::classify::ErrorClass;
+use tower_http_retry::retry::{Attempt, IdempotencyKey, Stop};
+use tower_http_retry::{BoxClient, Error, ErrorKind, HedgeLayer, History};
+use tower_http_retry::{PrepareLayer, RetryLayer, StandardLayer};
+
+#[tokio::test(start_paused = true)]
+async fn a_generated_key_can_be_read_back_however_the_request_ends() {
+    let retry = RetryLayer::new().generate_idempotency_keys(true).deadline(secs(60.0));
+    for steps in [&["200"][..], &["503", "200"], &["400"], &["reset"], &["hang"]] {
+        let script = Script::new(steps);
+        let result = retry.layer(script.clone()).oneshot(post(A)).await;
+        let key = result.as_ref().map_or_else(Error::idempotency_key, IdempotencyKey::of).unwrap();
+        assert!(script.requests().iter().all(|it| it.headers["idempotency-key"] == key.as_str()));
+    }
+    let response = retry.layer(Script::new(&["200"])).oneshot(get(A)).await.unwrap();
+    assert_eq!(IdempotencyKey::of(&response), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_that_a_test_builds_is_like_a_real_one() {
+    let retry = RetryLayer::new().max_retries(1).schedule(Schedule::constant(secs(1.0)));
+    let real = retry.layer(Script::new(&["503", "reset"])).oneshot(get(A)).await.unwrap_err();
+
+    let (kind, class) = (ErrorKind::Reset, ErrorClass::MaybeProcessed);
+    let first = Attempt::from_status(StatusCode::SERVICE_UNAVAILABLE).with_wait(secs(1.0));
+    let history =
+        History::new(first, Stop::Exhausted).followed_by(Attempt::from_error(kind, class));
+    let built = Error::new(kind, class).with_history(history);
+    assert_eq!((built.to_string(), built.history()), (real.to_string(), real.history()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_boxed_client_fits_a_field_and_a_spawned_task() {
+    #[derive(Clone)]
+    struct State {
+        client: BoxClient<Full<Bytes>>,
+    }
+    // A type that names `BoxError` is what makes rustc reject `oneshot` in a task.
+    let inner = BoxCloneSyncService::new(Script::new(&["503", "200"]));
+    let layer = StandardLayer::new().hedge(HedgeLayer::new()).failover(both());
+    let state = State { client: BoxClient::new(layer.prepare(PrepareLayer::new()).layer(inner)) };
+    let task = tokio::spawn(async move {
+        let first = state.client.send(get(A)).await.unwrap();
+        let second = state.client.clone().oneshot(get(A)).await.unwrap();
+        [text(first.into_body()).await, text(second.into_body()).await]
+    });
+    assert_eq!(task.await.unwrap(), ["reply 2", "reply 3"]);
+}
