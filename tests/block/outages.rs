@@ -5,12 +5,14 @@ use crate::site::{A, B, counts, eventually, flag, uri};
 use crate::support::{get, script::Script, secs};
 use futures_util::FutureExt;
 use std::io::{Read, Seek};
+use std::sync::OnceLock;
 use tempfile::NamedTempFile;
 use tower::{Layer, ServiceExt};
 use tower_http_retry::ThrottleLayer;
 use tower_http_retry::block::{BlockLayer, Counters};
 use tower_http_retry::store::RedisStore;
-use tracing::subscriber::DefaultGuard;
+use tracing::Dispatch;
+use tracing::subscriber::{DefaultGuard, NoSubscriber};
 
 /// What this thread logs, and the stores that it is the first to use.
 struct Log {
@@ -20,6 +22,9 @@ struct Log {
 
 impl Log {
     fn capture() -> Self {
+        // With only one subscriber, tracing lets a test that has none switch an event off for all.
+        static SECOND: OnceLock<Dispatch> = OnceLock::new();
+        SECOND.get_or_init(|| Dispatch::new(NoSubscriber::new()));
         let file = NamedTempFile::new().unwrap();
         let logger = tracing_subscriber::fmt().with_writer(file.reopen().unwrap()).finish();
         Self { file, _guard: tracing::subscriber::set_default(logger) }
