@@ -1,58 +1,24 @@
-//! A real tonic channel beneath the retry layer.
+//! A real tonic channel within the retry layer.
+
+#[path = "../grpc/codec.rs"]
+mod codec;
 
 use crate::support::no_wait;
 use crate::support::server::{Server, refusing};
 use crate::upstream::{Recorder, resetting};
-use bytes::{Buf, BufMut, Bytes};
+use bytes::Bytes;
+use codec::Raw;
 use http::Request;
 use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::connect::HttpConnector;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use tonic::body::Body;
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 use tower::{ServiceBuilder, service_fn};
 use tower_http_retry::RetryLayer;
 use tower_http_retry::body::ReplayBody;
-
-#[derive(Clone, Copy)]
-struct Raw;
-
-impl Codec for Raw {
-    type Encode = Bytes;
-    type Decode = Bytes;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for Raw {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn encode(&mut self, item: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        buffer.put(item);
-        Ok(())
-    }
-}
-
-impl Decoder for Raw {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
-    }
-}
 
 /// One unary call, spawned as a server's handler would.
 async fn call(retry: RetryLayer, channel: Channel) -> Result<Bytes, Status> {

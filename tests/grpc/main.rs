@@ -1,1 +1,16 @@
 //! The gRPC layer between a real tonic client and server.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod client;
+mod codec;
+mod config;
+mod deadlines;
+mod grpcio;
+mod hedging;
+mod layers;
+mod retries;
+mod server;
+mod streams;
+mod transport;

@@ -1,0 +1,316 @@
+//! Drives one call through its attempts.
+
+use super::failure::{Failure, Reach};
+use super::plan::{Plan, Step};
+use super::request_body::{Messages, ReaderId};
+use super::response_body::ResponseBody;
+use super::status::code_of_head;
+use super::timeout;
+use crate::attempt::{
+    Attempt, Deadline, Ending, ErrorClass, ErrorKind, History, NoQueue, Previous, Resent,
+    RetryOverride, Stop,
+};
+use crate::error::Error;
+use crate::telemetry;
+use bytes::Bytes;
+use http::{HeaderName, Request, Response, request::Parts};
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use tokio::time::{Instant, Sleep, sleep_until};
+use tonic::{Code, Status, body::Body};
+use tower::{BoxError, Service};
+
+const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
+
+type CallResult = Result<Response<Body>, Status>;
+
+pub(super) struct Call<S, F> {
+    service: S,
+    head: Parts,
+    messages: Messages,
+    plan: Plan,
+    deadline: Option<Pin<Box<Sleep>>>,
+    /// Runs until the plan's next attempt is due.
+    timer: Option<Pin<Box<Sleep>>>,
+    /// Transparent retries that wait for the service, each with its count of previous attempts.
+    repeats: Vec<u32>,
+    in_flight: Vec<InFlight<F>>,
+    /// The attempts that have failed, in the order in which they did.
+    ended: Vec<Attempt>,
+    /// What the caller gets if nothing better comes.
+    last_failure: Option<Failure>,
+}
+
+struct InFlight<F> {
+    response: Pin<Box<F>>,
+    reader: ReaderId,
+    previous_attempts: u32,
+}
+
+impl<S, F, E, B> Call<S, F>
+where
+    S: Service<Request<Body>, Response = Response<B>, Error = E, Future = F>,
+    F: Future<Output = Result<Response<B>, E>>,
+    E: Into<BoxError>,
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    /// Sends the first attempt. `service` must be ready.
+    pub(super) fn start(
+        service: S,
+        head: Parts,
+        messages: Messages,
+        plan: Plan,
+        deadline: Option<Instant>,
+    ) -> Self {
+        let mut call = Self {
+            service,
+            head,
+            messages,
+            plan,
+            deadline: deadline.map(|at| Box::pin(sleep_until(at))),
+            timer: None,
+            repeats: Vec::new(),
+            in_flight: Vec::new(),
+            ended: Vec::new(),
+            last_failure: None,
+        };
+        if !call.is_late() {
+            call.send_next();
+        }
+        call
+    }
+
+    pub(super) async fn run(mut self) -> CallResult {
+        poll_fn(|cx| self.poll(cx)).await
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<CallResult> {
+        loop {
+            if self.is_late()
+                || self.deadline.as_mut().is_some_and(|it| it.as_mut().poll(cx).is_ready())
+            {
+                let is_unsent = self.in_flight.is_empty() && self.ended.is_empty();
+                let class =
+                    if is_unsent { ErrorClass::NeverSent } else { ErrorClass::MaybeProcessed };
+                return Poll::Ready(
+                    self.abort(Error::new(ErrorKind::Deadline, class), Stop::Deadline),
+                );
+            }
+            self.follow_commitment(Some(cx));
+            if !self.repeats.is_empty() || self.is_due(cx) {
+                match self.service.poll_ready(cx) {
+                    Poll::Ready(Ok(())) => {
+                        self.send_next();
+                        continue;
+                    }
+                    Poll::Ready(Err(error)) if self.in_flight.is_empty() => {
+                        return Poll::Ready(self.abort(Error::wrap(error), Stop::NotRetryable));
+                    }
+                    Poll::Ready(Err(_)) => self.end_all(Stop::NotRetryable),
+                    Poll::Pending => {}
+                }
+            }
+            if self.in_flight.is_empty() && self.repeats.is_empty() && self.plan.due().is_none() {
+                return Poll::Ready(self.give_up(self.plan.stop().unwrap_or(Stop::Vetoed)));
+            }
+            let Some((attempt, result)) = self.poll_attempts(cx) else { return Poll::Pending };
+            if let Some(result) = self.conclude(&attempt, result.map_err(Error::wrap)) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline.as_ref().is_some_and(|timer| Instant::now() >= timer.deadline())
+    }
+
+    fn is_due(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(due) = self.plan.due() else { return false };
+        self.timer.take_if(|timer| timer.deadline() != due);
+        Instant::now() >= due
+            || self
+                .timer
+                .get_or_insert_with(|| Box::pin(sleep_until(due)))
+                .as_mut()
+                .poll(cx)
+                .is_ready()
+    }
+
+    /// Once the messages have outgrown the record, only the attempt that is furthest goes on.
+    fn follow_commitment(&mut self, cx: Option<&Context<'_>>) {
+        if let Some((only, stop)) = self.messages.committed(cx.map(Context::waker)) {
+            self.in_flight.retain(|attempt| attempt.reader == only);
+            self.end_all(stop);
+        }
+    }
+
+    fn end_all(&mut self, stop: Stop) {
+        self.repeats.clear();
+        self.plan.end_all(stop);
+    }
+
+    fn send_next(&mut self) {
+        let now = Instant::now();
+        let Some(previous_attempts) = self.repeats.pop().or_else(|| self.plan.begin(now)) else {
+            return;
+        };
+        let mut head = self.head.clone();
+        if previous_attempts > 0 {
+            head.headers.insert(PREVIOUS_ATTEMPTS, previous_attempts.into());
+        }
+        if let Some(at) = self.deadline.as_ref().map(|timer| timer.deadline()) {
+            timeout::write(&mut head.headers, at.saturating_duration_since(now));
+            head.extensions.insert(Deadline::new(at));
+        }
+        // A retry layer further in must send once, or the two layers' attempts would multiply.
+        if previous_attempts > 0 || !self.ended.is_empty() {
+            head.extensions.insert(Resent);
+        } else if self.plan.has_policy() {
+            head.extensions.get_or_insert_default::<RetryOverride>().max_retries = Some(0);
+        }
+        if let Some(failure) = &self.last_failure {
+            let number = (self.ended.len() + self.in_flight.len()) as u32;
+            head.extensions.insert(Previous { number, outcome: failure.outcome() });
+        }
+        if !self.in_flight.is_empty() {
+            head.extensions.insert(NoQueue);
+        }
+        let (reader, body) = self.messages.reader();
+        telemetry::attempt_begun();
+        let response = Box::pin(self.service.call(Request::from_parts(head, body)));
+        self.in_flight.push(InFlight { response, reader, previous_attempts });
+    }
+
+    fn poll_attempts(&mut self, cx: &mut Context<'_>) -> Option<(InFlight<F>, F::Output)> {
+        (0..self.in_flight.len()).find_map(|index| {
+            match self.in_flight[index].response.as_mut().poll(cx) {
+                Poll::Ready(result) => Some((self.in_flight.remove(index), result)),
+                Poll::Pending => None,
+            }
+        })
+    }
+
+    /// Gives the call's result, if this attempt's end settles it.
+    fn conclude(
+        &mut self,
+        attempt: &InFlight<F>,
+        result: Result<Response<B>, Error>,
+    ) -> Option<CallResult> {
+        let mut failure = match result {
+            Err(error) => Failure::of_error(error),
+            Ok(mut response) => {
+                if attempt.previous_attempts > 0 {
+                    response
+                        .headers_mut()
+                        .insert(PREVIOUS_ATTEMPTS, attempt.previous_attempts.into());
+                }
+                match code_of_head(response.status(), response.headers()) {
+                    Some(code) if code != Code::Ok => {
+                        Failure::of_response(code, response.map(drop))
+                    }
+                    _ if !self.messages.commit(attempt.reader) => return None,
+                    code => return Some(Ok(self.succeed(attempt.reader, response, code))),
+                }
+            }
+        };
+        self.messages.abandon(attempt.reader);
+        if self.messages.committed(None).is_some_and(|(only, _)| only != attempt.reader) {
+            return None;
+        }
+        self.follow_commitment(None);
+        if !self.plan.has_policy() && failure.is_given_up() {
+            return Some(failure.into_result());
+        }
+
+        let now = Instant::now();
+        let step = self.plan.after(&failure, now, fastrand::f64());
+        let wait = match step {
+            Step::Repeat => Some(Duration::ZERO),
+            Step::Continue => self.plan.due().map(|due| due.saturating_duration_since(now)),
+            Step::Finish(_) => None,
+        };
+        self.record(failure.ending(), failure.named_wait(), wait);
+        match step {
+            Step::Repeat => self.repeats.push(attempt.previous_attempts),
+            Step::Continue => {}
+            Step::Finish(stop) => {
+                failure.set_history(self.history(stop));
+                return Some(failure.into_result());
+            }
+        }
+        // A hedge that was kept back says less than an attempt that the server answered.
+        if failure.reach != Reach::Refused
+            || self.in_flight.is_empty()
+            || self.last_failure.is_none()
+        {
+            self.last_failure = Some(failure);
+        }
+        None
+    }
+
+    /// `code` is that of a response that ends with its head.
+    fn succeed(
+        &mut self,
+        reader: ReaderId,
+        mut response: Response<B>,
+        code: Option<Code>,
+    ) -> Response<Body> {
+        if !self.ended.is_empty() {
+            self.record(Ending::Response(response.status()), None, None);
+            response.extensions_mut().insert(self.history(Stop::Succeeded));
+        }
+        let (tokens, codes) = (std::mem::take(&mut self.plan.tokens), self.plan.codes());
+        if let Some(code) = code {
+            tokens.record(code, None, codes);
+        }
+        response.map(|body| {
+            Body::new(ResponseBody {
+                inner: Some(body),
+                deadline: self.deadline.take(),
+                request: (self.messages.clone(), reader),
+                tokens: code.is_none().then_some((tokens, codes)),
+            })
+        })
+    }
+
+    /// Ends the call with an error that no attempt returned.
+    fn abort(&mut self, error: Error, stop: Stop) -> CallResult {
+        let failure = Failure::of_error(error);
+        if !self.in_flight.is_empty() || self.ended.is_empty() {
+            self.record(failure.ending(), None, None);
+        }
+        self.last_failure = Some(failure);
+        self.give_up(stop)
+    }
+
+    fn give_up(&mut self, stop: Stop) -> CallResult {
+        let mut failure = self.last_failure.take().expect("no attempt is left, so one has failed");
+        failure.set_history(self.history(stop));
+        failure.into_result()
+    }
+
+    fn record(&mut self, ending: Ending, retry_after: Option<Duration>, wait: Option<Duration>) {
+        let attempt = Attempt { number: self.ended.len() as u32 + 1, ending, retry_after, wait };
+        if wait.is_some() {
+            telemetry::retrying(&self.head.method, &self.head.uri, &attempt);
+        }
+        self.ended.push(attempt);
+    }
+
+    fn history(&mut self, stop: Stop) -> History {
+        let attempts = std::mem::take(&mut self.ended);
+        if let Some(last) = attempts.last() {
+            telemetry::stopped(&self.head.method, &self.head.uri, last, stop);
+        }
+        History { attempts, stop, may_be_own_doing: false }
+    }
+}
+
+/// A client may go on sending the body of a request whose future it has lost.
+impl<S, F> Drop for Call<S, F> {
+    fn drop(&mut self) {
+        self.in_flight.iter().for_each(|attempt| self.messages.abandon(attempt.reader));
+    }
+}

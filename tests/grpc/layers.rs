@@ -1,0 +1,197 @@
+//! With the breaker, the throttle and `StandardLayer`.
+
+use crate::client::*;
+use crate::server::Scripted;
+use crate::support::secs;
+use crate::support::server::refusing;
+use http::Request;
+use serde_json::{Value, json};
+use std::error::Error as _;
+use tokio::time::Instant;
+use tonic::body::Body;
+use tonic::transport::Channel;
+use tonic::{Code, Status};
+use tower::ServiceBuilder;
+use tower_http_retry::body::{ReplayBodies, ReplayBody};
+use tower_http_retry::classify::ClassifyLayer;
+use tower_http_retry::grpc::{GrpcClassifier, to_status};
+use tower_http_retry::retry::RetryOverride;
+use tower_http_retry::{BreakerLayer, Error, ErrorKind, RetryLayer, StandardLayer, ThrottleLayer};
+
+fn standard(retry: RetryLayer) -> StandardLayer<ReplayBodies> {
+    StandardLayer::new().retry(retry.replay_bodies(1024)).classify(GrpcClassifier::new())
+}
+
+fn around(
+    config: &Value,
+    standard: &StandardLayer<ReplayBodies>,
+    channel: &Channel,
+) -> impl Client + use<> {
+    ServiceBuilder::new()
+        .layer(layer(config))
+        .layer(standard)
+        .map_request(|request: Request<ReplayBody<Body>>| request.map(Body::new))
+        .service(channel.clone())
+}
+
+fn within(
+    config: &Value,
+    standard: &StandardLayer<ReplayBodies>,
+    channel: &Channel,
+) -> impl Client + use<> {
+    ServiceBuilder::new()
+        .map_err(to_status)
+        .layer(standard)
+        .layer(layer(config))
+        .service(channel.clone())
+}
+
+fn cause(status: &Status) -> &Error {
+    status.source().unwrap().downcast_ref().unwrap()
+}
+
+/// A call that the retry layer would repeat too.
+async fn idempotent(client: &impl Client) -> Status {
+    let mut request = ping(None);
+    request.extensions_mut().insert(RetryOverride::new().idempotent(true));
+    unary(client, ECHO, request).await.unwrap_err()
+}
+
+#[tokio::test(start_paused = true)]
+async fn attempts_do_not_multiply_in_either_order() {
+    for (config, attempts) in [(retrying(3), 3), (hedging(3), 3), (json!({}), 5)] {
+        let [outer, inner] = [(); 2].map(|()| Scripted::new(&["14"]));
+        let standard = || standard(RetryLayer::new());
+        idempotent(&around(&config, &standard(), &outer.channel)).await;
+        idempotent(&within(&config, &standard(), &inner.channel)).await;
+        assert_eq!((outer.count(), inner.count()), (attempts, attempts), "{config}");
+    }
+}
+
+#[tokio::test]
+async fn attempts_to_connect_do_not_multiply_either() {
+    let (dead, _socket) = refusing();
+    let standard = || standard(crate::support::no_wait());
+    for (config, attempts) in [(retrying(2), 2), (json!({}), 5)] {
+        for status in [
+            idempotent(&around(&config, &standard(), &channel(dead.clone()))).await,
+            idempotent(&within(&config, &standard(), &channel(dead.clone()))).await,
+        ] {
+            let made = cause(&status).history().unwrap().attempt_count();
+            assert_eq!((status.code(), made), (Code::Unavailable, attempts), "{config}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_policy_a_call_that_was_answered_is_not_repeated() {
+    let server = Scripted::new(&["14", "0"]);
+    let client = around(&json!({}), &standard(RetryLayer::new()), &server.channel);
+    assert_eq!((call(&client).await, server.count()), (Code::Unavailable, 1));
+}
+
+fn guarded(breaker: &BreakerLayer, server: &Scripted) -> impl Client + use<> {
+    ServiceBuilder::new()
+        .layer(layer(&retrying(3)))
+        .layer(breaker)
+        .layer(ClassifyLayer::new(GrpcClassifier::new()))
+        .service(server.channel.clone())
+}
+
+/// The status of the last of 20 calls.
+async fn twentieth(client: &impl Client) -> Status {
+    for _ in 0..19 {
+        call(client).await;
+    }
+    unary(client, ECHO, ping(None)).await.unwrap_err()
+}
+
+#[tokio::test(start_paused = true)]
+async fn unavailable_opens_the_breaker_and_other_codes_do_not() {
+    let server = Scripted::new(&["14"]);
+    let status = twentieth(&guarded(&BreakerLayer::new(), &server)).await;
+    assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
+    // Without the breaker there would be 60.
+    assert!(server.count() <= 40, "{}", server.count());
+
+    let server = Scripted::new(&["5"]);
+    let status = twentieth(&guarded(&BreakerLayer::new(), &server)).await;
+    assert_eq!((status.code(), server.count()), (Code::NotFound, 20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_refusal_of_an_outer_layer_is_unavailable_too() {
+    let server = Scripted::new(&["14"]);
+    let client = within(&json!({}), &standard(RetryLayer::new().max_retries(0)), &server.channel);
+    let status = twentieth(&client).await;
+    assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
+}
+
+#[tokio::test(start_paused = true)]
+async fn resource_exhausted_holds_other_calls_for_its_pushback() {
+    for (step, is_held) in [("8 pushback:3000", true), ("10 pushback:3000", false)] {
+        let server = Scripted::new(&[step, "0"]);
+        let client = ServiceBuilder::new()
+            .layer(layer(&json!({})))
+            .layer(ThrottleLayer::new())
+            .layer(ClassifyLayer::new(GrpcClassifier::new()))
+            .service(server.channel.clone());
+        assert_ne!(call(&client).await, Code::Ok);
+        assert_eq!(call(&client).await, Code::Ok);
+        assert_eq!(server.gaps()[0] >= 3000, is_held, "{step}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn resource_exhausted_without_a_pushback_slows_the_calls() {
+    for (step, is_slowed) in [("8", true), ("8 pushback:-1", false)] {
+        let (server, start) = (Scripted::new(&[step]), Instant::now());
+        twentieth(&around(&json!({}), &standard(RetryLayer::new()), &server.channel)).await;
+        assert_eq!(start.elapsed() > secs(1.0), is_slowed, "{step}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_timeouts_of_other_layers_are_deadline_exceeded() {
+    let plain = standard(RetryLayer::new());
+    let hurried = standard(RetryLayer::new().deadline(secs(2.0)));
+    for (standard, step, took) in [
+        (&plain, "0 after:99000", 30.0),
+        (&plain, "0 stall", 30.0),
+        (&hurried, "0 after:99000", 2.0),
+    ] {
+        let (server, start) = (Scripted::new(&[step]), Instant::now());
+        let code = call(&around(&retrying(3), standard, &server.channel)).await;
+        assert_eq!((code, start.elapsed()), (Code::DeadlineExceeded, secs(took)), "{step}");
+    }
+    let server = Scripted::new(&["0 after:99000"]);
+    assert_eq!(
+        call(&within(&retrying(3), &hurried, &server.channel)).await,
+        Code::DeadlineExceeded
+    );
+    assert_eq!(server.header("grpc-timeout"), ["2000000u"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_through_the_whole_stack_can_be_spawned() {
+    let server = Scripted::on_loopback(&["14 pushback:0", "0"]);
+    let client = ServiceBuilder::new()
+        .layer(layer(&retrying(3)))
+        .layer(standard(RetryLayer::new()))
+        .map_request(|request: Request<ReplayBody<Body>>| request.map(Body::new))
+        .service(server.channel.clone());
+    let task = tokio::spawn(async move {
+        let mut grpc = tonic::client::Grpc::new(client);
+        grpc.ready().await.unwrap();
+        grpc.unary(ping(None), ECHO.parse().unwrap(), crate::codec::Raw).await
+    });
+    assert_eq!(task.await.unwrap().unwrap().into_inner(), "ping");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_breaker_learns_through_the_whole_stack_under_a_policy() {
+    let server = Scripted::new(&["14"]);
+    let status =
+        twentieth(&around(&retrying(3), &standard(RetryLayer::new()), &server.channel)).await;
+    assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
+}
