@@ -8,7 +8,7 @@ use std::error::Error as _;
 use std::sync::{Arc, Mutex};
 use tonic::Code;
 use tower::{Layer, ServiceExt};
-use tower_http_retry::Error;
+use tower_http_retry::{Error, ErrorKind, classify::ErrorClass};
 
 fn quick(attempts: u32) -> Value {
     let mut config = retrying(attempts);
@@ -102,4 +102,16 @@ async fn a_proxys_retry_after_is_kept() {
     let proxy = crate::support::script::Script::new(&["503 retry-after: 7", "200 grpc-status:0"]);
     layer(&quick(3)).layer(proxy.clone()).oneshot(crate::support::post(ECHO)).await.unwrap();
     assert_eq!(proxy.gaps(), [crate::support::secs(7.0)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_is_never_written_gets_five_transparent_retries() {
+    let closed = tower::service_fn(|_| async {
+        Err::<http::Response<String>, _>(Error::new(ErrorKind::Closed, ErrorClass::NeverSent))
+    });
+    for (config, attempts) in [(json!({}), 1 + 5), (quick(3), 3 + 5)] {
+        let status = unary(&layer(&config).layer(closed), ECHO, ping(None)).await.unwrap_err();
+        let error = status.source().unwrap().downcast_ref::<Error>().unwrap();
+        assert_eq!(error.history().unwrap().attempt_count(), attempts);
+    }
 }
