@@ -1,35 +1,41 @@
-//! Headers from the command line.
+//! Headers from the command line and from files. No message repeats one, as it may hold a token.
 
-use clap::builder::TypedValueParser;
-use clap::error::ErrorKind;
-use http::{HeaderName, HeaderValue};
-use std::ffi::OsStr;
+use crate::text_file;
+use http::header::USER_AGENT;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use std::path::Path;
 
-pub type Header = (HeaderName, HeaderValue);
+const AGENT: &str = concat!("http-retry/", env!("CARGO_PKG_VERSION"));
 
-/// Reads `name: value`, for `#[arg(short = 'H', value_parser = HeaderParser)] headers: Vec<Header>`.
-///
-/// A plain function would not do: clap repeats a refused argument, which may hold a token.
-#[derive(Clone)]
-pub struct HeaderParser;
-
-impl TypedValueParser for HeaderParser {
-    type Value = Header;
-
-    fn parse_ref(
-        &self,
-        command: &clap::Command,
-        _: Option<&clap::Arg>,
-        line: &OsStr,
-    ) -> Result<Header, clap::Error> {
-        parse_header(line)
-            .map_err(|problem| command.clone().error(ErrorKind::InvalidValue, problem))
+/// The headers of all `-H` arguments, and a `User-Agent` unless they have one.
+pub fn collect(arguments: &[String]) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    let mut add = |line: &str| {
+        let (name, value) = parse(line)?;
+        headers
+            .try_append(name, value)
+            .map(drop)
+            .map_err(|_| "there are too many headers".to_owned())
+    };
+    for argument in arguments {
+        let Some(path) = argument.strip_prefix('@') else {
+            add(argument)?;
+            continue;
+        };
+        for (number, line) in text_file::lines(&text_file::read(Path::new(path))?) {
+            add(line).map_err(|problem| format!("{path}, line {number}: {problem}"))?;
+        }
     }
+    if !headers.contains_key(USER_AGENT) {
+        headers
+            .try_insert(USER_AGENT, HeaderValue::from_static(AGENT))
+            .map_err(|it| it.to_string())?;
+    }
+    Ok(headers)
 }
 
-fn parse_header(line: &OsStr) -> Result<Header, String> {
-    let (name, value) = (line.to_str().and_then(|line| line.split_once(':')))
-        .ok_or("a header must be written as 'name: value'")?;
+fn parse(line: &str) -> Result<(HeaderName, HeaderValue), String> {
+    let (name, value) = line.split_once(':').ok_or("a header must be written as 'name: value'")?;
     let name: HeaderName =
         name.trim().parse().map_err(|_| "the text before a header's colon is not a valid name")?;
     let mut value: HeaderValue = (value.trim().parse())

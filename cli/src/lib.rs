@@ -7,4 +7,16 @@ pub mod fetch;
 pub mod stderr;
 pub mod transport;
 
+mod address;
+mod command;
 mod header;
+mod output;
+mod partial_file;
+mod proxy;
+mod redirect;
+mod settings;
+mod text_file;
+mod usage;
+mod waits;
+
+pub use command::main;

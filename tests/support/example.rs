@@ -17,6 +17,8 @@ pub fn command(name: &str) -> tokio::process::Command {
         std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples").join(name);
     let mut command = tokio::process::Command::new(program);
     command.kill_on_drop(true);
+    // The servers are on loopback, whatever proxy this machine has.
+    command.env("NO_PROXY", "127.0.0.1,localhost");
     command
 }
 

@@ -1,111 +1,164 @@
-//! One attempt at one page. The queue does the retrying, so that no worker sleeps.
+//! One attempt at one page.
 
-use super::counting::Counting;
+use super::client::{self, Client, PageResponse};
 use super::folder::{Entry, Folder, file_name};
-use super::list;
+use super::list::Page;
 use super::miss::Miss;
 use super::options::Options;
+use super::robots::{self, Robots, Turn};
+use super::stopped::StoppedOrigins;
+use crate::redirect::{self, Hop};
+use crate::settings::Settings;
+use crate::transport::Transport;
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT};
-use http::{HeaderValue, Request, Response};
+use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Request};
 use http_body_util::{BodyExt, Empty};
-use hyper::body::Incoming;
 use std::io::Write;
-use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::block_in_place;
-use tokio::time::timeout;
-use tower::util::BoxCloneSyncService;
-use tower::{ServiceBuilder, ServiceExt};
-use tower_http::decompression::{DecompressionBody, DecompressionLayer};
-use tower_http_retry::block::{BlockLayer, ResponseBody};
-use tower_http_retry::{Error, ThrottleLayer, classify::Outcome};
+use tokio::time::{sleep, timeout};
+use tower::ServiceExt;
+use tower_http_retry::{BlockLayer, ThrottleLayer, classify::Outcome};
 use url::Url;
 
-const MAX_REDIRECTS: usize = 20;
-/// For the head and the scanned start of a body, and then for each further piece.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BODY_TIME: Duration = Duration::from_secs(3600);
-const AGENT: &str = concat!("tower-http-retry-crawl/", env!("CARGO_PKG_VERSION"));
+/// For `robots.txt` with all its redirects.
+const MAX_RULES_TIME: Duration = Duration::from_secs(120);
 
-type PageResponse = Response<ResponseBody<DecompressionBody<Incoming>>>;
-
-#[derive(Clone)]
 pub struct Fetcher {
-    client: BoxCloneSyncService<Request<Empty<Bytes>>, PageResponse, Error>,
-    counting: Counting,
-    folder: Arc<Folder>,
+    client: Client,
+    /// With a client that flags no status, since a 403 for `robots.txt` means that there is none.
+    robots: Option<(Robots, Client)>,
+    pub stopped: StoppedOrigins,
+    headers: HeaderMap,
+    folder: Folder,
+    idle_timeout: Duration,
     max_page_size: u64,
 }
 
 impl Fetcher {
     pub fn new(
-        throttle: ThrottleLayer,
-        block: BlockLayer,
-        counting: Counting,
+        (throttle, block, transport): (ThrottleLayer, BlockLayer, Transport<Empty<Bytes>>),
         folder: Folder,
         options: &Options,
+        settings: &Settings,
     ) -> Self {
-        let client = ServiceBuilder::new()
-            .layer(BoxCloneSyncService::layer())
-            .layer(throttle)
-            .timeout(TIMEOUT)
-            .layer(block)
-            .layer(DecompressionLayer::new())
-            .map_response(respell_encoding)
-            .service(crate::transport::direct());
-        Self { client, counting, folder: Arc::new(folder), max_page_size: options.max_page_size }
+        let limit = |key| settings.timeout(key, TIMEOUT).unwrap_or(Duration::MAX);
+        let client =
+            |block| client::build(throttle.clone(), limit("attempt"), block, transport.clone());
+        let mut headers = settings.headers.clone();
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        let agent = String::from_utf8_lossy(headers[USER_AGENT].as_bytes());
+        let robots = options.robots.then(|| {
+            (Robots::new(&agent, settings.retries()), client(BlockLayer::new().statuses(|_| false)))
+        });
+        Self {
+            client: client(block),
+            robots,
+            stopped: StoppedOrigins::default(),
+            headers,
+            folder,
+            idle_timeout: limit("idle"),
+            max_page_size: options.max_page_size,
+        }
     }
 
-    pub async fn fetch(&self, url: &Url) -> Result<(), Miss> {
-        let (final_url, response) = self.follow_redirects(url).await?;
-        let (status, headers) = (response.status(), response.headers());
-        let cause = format!("the server answered {status}");
-        let outcome = Outcome::of(&response);
-        match status.as_u16() {
-            _ if outcome.verdict().is_retry() => {
-                Err(Miss::Transient { cause, retry_after: outcome.retry_after() })
-            }
-            ..200 | 206 | 300.. => Err(Miss::Permanent(cause)),
-            _ if headers.contains_key(CONTENT_ENCODING) => {
-                Err(Miss::Permanent("its Content-Encoding cannot be decoded".into()))
-            }
-            _ => (timeout(MAX_BODY_TIME, self.save(url, final_url, response)).await)
-                .map_err(|_| Miss::Permanent("the body had not ended after an hour".into()))?,
-        }
+    pub async fn fetch(&self, page: &mut Page) -> Result<(), Miss> {
+        let (final_url, response) = self.follow_redirects(page).await?;
+        check_head(&response)?;
+        (timeout(MAX_BODY_TIME, self.save(&page.url, final_url, response)).await)
+            .map_err(|_| Miss::Permanent("the body had not ended after an hour".into()))?
     }
 
     /// Done here, not in a layer, to know which hop was held.
-    async fn follow_redirects(&self, start: &Url) -> Result<(Url, PageResponse), Miss> {
-        let mut url = start.clone();
-        for _ in 0..=MAX_REDIRECTS {
-            let request =
-                Request::get(url.as_str()).header(USER_AGENT, AGENT).header(ACCEPT, "*/*");
-            let request = request.body(Empty::new()).expect("`fetchable` has checked the URL");
-            let uri = request.uri().clone();
-            let result = self.client.clone().oneshot(request).await;
-            self.counting.record(&uri, &result);
-            let response =
-                result.map_err(|error| Miss::of(error, url.origin() == start.origin()))?;
-            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-            let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
-                return Ok((url, response));
-            };
-            url = (url.join(&String::from_utf8_lossy(location.as_bytes())))
-                .map_err(|error| error.to_string())
-                .and_then(list::fetchable)
-                .map_err(|cause| Miss::Permanent(format!("it redirects to a bad URL: {cause}")))?;
+    async fn follow_redirects(&self, page: &mut Page) -> Result<(Url, PageResponse), Miss> {
+        let mut hop =
+            page.waiting_at.take().map_or_else(|| Hop::first(page.url.clone()), |hop| *hop);
+        loop {
+            let is_own_origin = hop.url.origin() == page.url.origin();
+            if self.stopped.contains(&hop.url) {
+                return Err(Miss::Stopped);
+            }
+            if let Err(miss) = self.obey_robots(&hop, is_own_origin).await {
+                page.waiting_at = Some(Box::new(hop));
+                return Err(miss);
+            }
+            let result = self.send(&self.client, &hop, is_own_origin).await;
+            self.robots.iter().for_each(|(robots, _)| robots.answered(&hop.url));
+            let response = result?;
+            match hop.next(&response).map_err(Miss::Permanent)? {
+                Some(next) => hop = next,
+                None => return Ok((hop.url, response)),
+            }
+            if let Some(wait) = redirect::wait(&response) {
+                page.waiting_at = Some(Box::new(hop));
+                return Err(Miss::Redirected(wait));
+            }
         }
-        Err(Miss::Permanent(format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
-    async fn save(&self, url: &Url, final_url: Url, response: PageResponse) -> Result<(), Miss> {
-        let (head, mut body) = response.into_parts();
+    async fn obey_robots(&self, hop: &Hop, is_own_origin: bool) -> Result<(), Miss> {
+        let Some((robots, client)) = &self.robots else { return Ok(()) };
+        while let Turn::Rules = robots.take_turn(&hop.url, is_own_origin)? {
+            let text = timeout(MAX_RULES_TIME, self.read_rules(client, hop)).await;
+            robots
+                .learn(&hop.url, text.unwrap_or_else(|_| Err(Miss::transient("it took too long"))));
+        }
+        Ok(())
+    }
+
+    async fn read_rules(&self, client: &Client, page: &Hop) -> Result<Vec<u8>, Miss> {
+        let mut hop = page.at_path("/robots.txt");
+        let mut response = self.send(client, &hop, true).await?;
+        while let Some(next) = hop.next(&response).map_err(Miss::Permanent)? {
+            sleep(redirect::wait(&response).unwrap_or_default()).await;
+            hop = next;
+            response = self.send(client, &hop, true).await?;
+        }
+        let mut text = Vec::new();
+        match check_head(&response) {
+            Err(Miss::Permanent(_)) if response.status().is_client_error() => return Ok(text),
+            checked => checked?,
+        }
+        while text.len() < robots::MAX_SIZE
+            && let Some(data) = self.next_piece(&mut response).await?
+        {
+            text.extend(data);
+        }
+        text.truncate(robots::MAX_SIZE);
+        Ok(text)
+    }
+
+    async fn send(
+        &self,
+        client: &Client,
+        hop: &Hop,
+        is_own_origin: bool,
+    ) -> Result<PageResponse, Miss> {
+        let request = Request::get(hop.url.as_str()).body(Empty::new());
+        let mut request = request.map_err(|error| Miss::Permanent(error.to_string()))?;
+        *request.headers_mut() = hop.headers(&self.headers);
+        client.clone().oneshot(request).await.map_err(|error| Miss::of(error, is_own_origin))
+    }
+
+    async fn next_piece(&self, response: &mut PageResponse) -> Result<Option<Bytes>, Miss> {
+        let frame = timeout(self.idle_timeout, response.body_mut().frame()).await;
+        let frame = frame.map_err(|_| Miss::transient("the body stalled"))?.transpose();
+        Ok(frame
+            .map_err(|error| Miss::of(error, false))?
+            .map(|it| it.into_data().unwrap_or_default()))
+    }
+
+    async fn save(
+        &self,
+        url: &Url,
+        final_url: Url,
+        mut response: PageResponse,
+    ) -> Result<(), Miss> {
         let (mut page, mut bytes) = (self.folder.begin_page().map_err(Miss::Disk)?, 0);
-        let stalled = |_| Miss::Transient { cause: "the body stalled".into(), retry_after: None };
-        while let Some(frame) = timeout(TIMEOUT, body.frame()).await.map_err(stalled)? {
-            let data =
-                frame.map_err(|error| Miss::of(error, false))?.into_data().unwrap_or_default();
+        while let Some(data) = self.next_piece(&mut response).await? {
             bytes += data.len() as u64;
             if bytes > self.max_page_size {
                 let limit = self.max_page_size;
@@ -113,30 +166,32 @@ impl Fetcher {
             }
             block_in_place(|| page.write_all(&data)).map_err(Miss::Disk)?;
         }
-        let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let content_type =
+            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let entry = Entry {
             url: url.to_string(),
             file: file_name(url),
             bytes,
             final_url: final_url.into(),
-            status: head.status.as_u16(),
+            status: response.status().as_u16(),
             content_type: content_type.map(str::to_owned),
         };
         block_in_place(|| self.folder.keep_page(page, &entry)).map_err(Miss::Disk)
     }
 }
 
-/// The decompression layer knows each coding by one spelling.
-fn respell_encoding(mut response: Response<Incoming>) -> Response<Incoming> {
-    let lines = response.headers().get_all(CONTENT_ENCODING).iter();
-    let all = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).to_ascii_lowercase());
-    let all = all.collect::<Vec<_>>().join(",");
-    let codings = all.split(',').map(|coding| coding.trim().trim_start_matches("x-"));
-    let codings = codings.filter(|coding| !["", "identity", "none", "utf-8"].contains(coding));
-    match HeaderValue::try_from(codings.collect::<Vec<_>>().join(",")) {
-        Ok(value) if value.is_empty() => drop(response.headers_mut().remove(CONTENT_ENCODING)),
-        Ok(value) => drop(response.headers_mut().insert(CONTENT_ENCODING, value)),
-        Err(_) => {}
+/// Fails unless the body is a whole page that can be decoded.
+fn check_head(response: &PageResponse) -> Result<(), Miss> {
+    let (status, outcome) = (response.status(), Outcome::of(response));
+    let cause = format!("the server answered {status}");
+    match status.as_u16() {
+        _ if outcome.verdict().is_retry() => {
+            Err(Miss::Transient { cause, retry_after: outcome.retry_after() })
+        }
+        ..200 | 206 | 300.. => Err(Miss::Permanent(cause)),
+        _ if response.headers().contains_key(CONTENT_ENCODING) => {
+            Err(Miss::Permanent("its Content-Encoding cannot be decoded".into()))
+        }
+        _ => Ok(()),
     }
-    response
 }

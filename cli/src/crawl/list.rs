@@ -1,5 +1,7 @@
 //! Reads the list of URLs.
 
+use crate::redirect::Hop;
+use crate::{address, text_file};
 use std::collections::HashSet;
 use std::path::Path;
 use url::Url;
@@ -7,6 +9,8 @@ use url::Url;
 pub struct Page {
     pub line: usize,
     pub url: Url,
+    /// Where among its redirects the next attempt goes on, if it had to wait there.
+    pub waiting_at: Option<Box<Hop>>,
     /// Attempts that met a block page.
     pub flags: u32,
     /// Attempts that failed in another way.
@@ -21,47 +25,20 @@ pub struct List {
 }
 
 pub fn read(path: &Path) -> Result<List, String> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let (mut list, mut seen) = (List::default(), HashSet::new());
-    for (line, text) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
-        // Files that were joined have a byte-order mark in the middle too.
-        let words = text.trim_start_matches('\u{feff}').split_whitespace();
-        let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
-        let url = match words[..] {
-            [] => continue,
-            [word] => Url::parse(word).map_err(explain).and_then(fetchable),
+    for (line, text) in text_file::lines(&text_file::read(path)?) {
+        let words = text.split_whitespace().take_while(|word| !word.starts_with('#'));
+        let url = match words.collect::<Vec<_>>()[..] {
+            [word] => address::parse(word, None),
             _ => Err("it holds a space; write one URL a line, with %20 for a space".into()),
         };
         match url {
             Ok(url) if seen.insert(url.clone()) => {
-                list.pages.push(Page { line, url, flags: 0, failures: 0 });
+                list.pages.push(Page { line, url, waiting_at: None, flags: 0, failures: 0 });
             }
             Ok(_) => {}
             Err(cause) => list.bad_lines.push((line, format!("bad URL: {cause}"))),
         }
     }
     Ok(list)
-}
-
-const NOT_HTTP: &str = "it does not start with http:// or https://";
-
-/// The URL without its fragment, or why it cannot be fetched.
-pub fn fetchable(mut url: Url) -> Result<Url, String> {
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err(NOT_HTTP.into());
-    }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("it holds a user name or password, which crawl does not send".into());
-    }
-    url.set_fragment(None);
-    url.as_str().parse::<http::Uri>().map_err(|error| error.to_string())?;
-    Ok(url)
-}
-
-fn explain(error: url::ParseError) -> String {
-    match error {
-        url::ParseError::RelativeUrlWithoutBase => NOT_HTTP.into(),
-        other => other.to_string(),
-    }
 }

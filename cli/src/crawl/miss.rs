@@ -17,6 +17,16 @@ pub enum Miss {
         wait: Duration,
         is_own_origin: bool,
     },
+    /// Nothing was sent, because of the `robots.txt` of one of those origins.
+    Delayed {
+        wait: Duration,
+        is_own_origin: bool,
+        reason: &'static str,
+    },
+    /// A redirect is to be followed after this wait.
+    Redirected(Duration),
+    /// Nothing was sent, because the origin has reached its interrupt.
+    Stopped,
     Transient {
         cause: String,
         retry_after: Option<Duration>,
@@ -27,6 +37,10 @@ pub enum Miss {
 }
 
 impl Miss {
+    pub fn transient(cause: &str) -> Self {
+        Self::Transient { cause: cause.into(), retry_after: None }
+    }
+
     pub fn of(error: Error, is_own_origin: bool) -> Self {
         if error.is_blocked() {
             return Self::Flagged(error);

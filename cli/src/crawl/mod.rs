@@ -1,12 +1,8 @@
 //! Fetches a list of URLs politely, and never saves a block page.
-//!
-//! ```text
-//! cargo run --release --example crawl -- urls.txt --out site
-//! ```
-//!
-//! `docs/block-pages.md` describes the options, the output folder and the exit codes.
 
-mod counting;
+mod client;
+mod decode;
+mod failed;
 mod fetch;
 mod folder;
 mod list;
@@ -14,17 +10,25 @@ mod miss;
 mod options;
 mod queue;
 mod report;
+mod robots;
 mod run;
+mod stopped;
 
-use clap::Parser;
-use counting::Counting;
+pub(crate) use options::Options;
+
+use crate::output::Output;
+use crate::settings::Settings;
+use crate::{stderr, transport, usage};
 use fetch::Fetcher;
 use folder::Folder;
-use options::Options;
 use report::Report;
 use run::{Crawl, Ending};
 use std::process::ExitCode;
 use tower::BoxError;
+
+/// The crawl has its own queue in place of a retry layer and a breaker, so only these apply.
+const CONFIG_KEYS: [&str; 5] =
+    ["retry.max_retries", "timeouts.attempt", "timeouts.idle", "throttle.rate", "throttle.per"];
 
 const SKIPPED: u8 = 1;
 /// As clap uses for bad options.
@@ -33,35 +37,48 @@ const INTERRUPTED: u8 = 21;
 const CTRL_C: u8 = 130;
 
 /// Runs the command with the arguments of this process.
+pub fn main() -> ExitCode {
+    usage::run(FAILED, run)
+}
+
 #[tokio::main]
-pub async fn main() -> ExitCode {
-    let options = Options::parse();
+pub(crate) async fn run(options: Options) -> ExitCode {
     let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
     warnings.without_time().with_target(false).with_writer(std::io::stderr).init();
     ExitCode::from(crawl(&options).await.unwrap_or_else(|error| {
-        crate::stderr::report("crawl", &*error);
+        stderr::report("crawl", &*error);
         FAILED
     }))
 }
 
 async fn crawl(options: &Options) -> Result<u8, BoxError> {
+    let settings = Settings::read(&options.common)?;
     let store = options.store()?;
     let counters = options.counters(store.as_ref())?;
-    let block = options.block_layer()?;
-    let counting = Counting::new(counters.clone(), options);
+    let throttle = options.throttle_layer(store.as_ref(), &settings)?;
+    let layers = (throttle, options.block_layer(&counters)?, transport::proxied()?);
     let list = list::read(&options.urls_file)?;
     let (folder, saved) = Folder::open(&options.out)?;
+    // A bad path is better known now than after the crawl.
+    options
+        .failed
+        .as_deref()
+        .filter(|path| !path.exists() || path.is_dir())
+        .map(Output::file)
+        .transpose()?;
 
     let total = list.pages.len() + list.bad_lines.len();
     let mut missing = list.pages;
     missing.retain(|page| !saved.contains(page.url.as_str()));
-    let mut report = Report::new(total, total - missing.len() - list.bad_lines.len());
+    let mut report = Report::new(total, total - missing.len() - list.bad_lines.len(), &missing);
+    for key in settings.keys().filter(|key| !CONFIG_KEYS.contains(&key.as_str())) {
+        report.notice(&format!("the setting {key} does not apply to a crawl"));
+    }
     for (line, cause) in list.bad_lines {
         report.skip(line, None, &cause);
     }
 
-    let throttle = options.throttle_layer(store.as_ref())?;
-    let fetcher = Fetcher::new(throttle, block, counting, folder, options);
+    let fetcher = Fetcher::new(layers, folder, options, &settings);
     let flush = async || {
         if let Some(store) = &store {
             store.flush().await;
@@ -69,17 +86,32 @@ async fn crawl(options: &Options) -> Result<u8, BoxError> {
     };
     // Learn what holds the other processes know of before the first request.
     flush().await;
-    let ending = Crawl::new(missing, options, &mut report).run(&fetcher, &counters).await;
+    let ending = Crawl::new(missing, fetcher, options, &settings, &mut report).run(&counters).await;
     flush().await;
 
     report.finish(&counters.snapshot());
-    Ok(match ending? {
-        Ending::Finished if report.has_skipped() => SKIPPED,
-        Ending::Finished => 0,
+    let listed = list_unsaved(options, &report).await;
+    let ending = ending?;
+    listed?;
+    Ok(match ending {
+        Ending::Finished if report.unsaved.is_empty() => 0,
+        Ending::Finished => SKIPPED,
         Ending::Interrupted(interrupt) => {
             report.notice(&format!("interrupted after {interrupt}; run it again later to go on"));
             INTERRUPTED
         }
         Ending::CtrlC => CTRL_C,
     })
+}
+
+async fn list_unsaved(options: &Options, report: &Report) -> Result<(), BoxError> {
+    let path = options.failed.clone().unwrap_or_else(|| options.out.join("failed.txt"));
+    // A list from an earlier run must not stand.
+    if !report.unsaved.is_empty() || options.failed.is_some() || path.exists() {
+        report.unsaved.write(&path).await?;
+    }
+    if !report.unsaved.is_empty() {
+        report.notice(&format!("what was not saved is listed in {}", path.display()));
+    }
+    Ok(())
 }

@@ -1,11 +1,12 @@
 //! The command line, and the layers that it describes.
 
+use crate::settings::{CommonOptions, Settings};
 use clap::Parser;
 use http::StatusCode;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
-use tower_http_retry::block::{BlockLayer, Counters};
+use tower_http_retry::block::{BlockLayer, Counters, Lane};
 use tower_http_retry::store::RedisStore;
 use tower_http_retry::{SettingError, ThrottleLayer};
 
@@ -13,6 +14,7 @@ use tower_http_retry::{SettingError, ThrottleLayer};
 #[derive(Parser)]
 #[command(
     name = "crawl",
+    version,
     after_help = "Exits 0 when all is saved, 1 when pages were skipped, 2 when it cannot work, \
                   and 21 on the interrupt. Run it again to fetch what is missing."
 )]
@@ -25,9 +27,9 @@ pub struct Options {
     /// How many pages are fetched at once
     #[arg(long, value_name = "N", default_value = "8")]
     pub concurrency: NonZeroUsize,
-    /// The statuses that mark a block page; '' for none
-    #[arg(long, value_name = "LIST", default_value = "403,429,503", value_parser = statuses)]
-    status_codes: Statuses,
+    /// The statuses that mark a block page; '' for none [default: 403,429,503]
+    #[arg(long, value_name = "LIST", value_parser = statuses)]
+    status_codes: Option<Statuses>,
     /// Flag a page whose text matches; may be repeated
     #[arg(long, value_name = "REGEX[:STATUS]")]
     on_match: Vec<String>,
@@ -40,7 +42,7 @@ pub struct Options {
     /// Exit with 21 at this many flagged responses in the window with no success between
     #[arg(long, value_name = "M")]
     pub interrupt_count: Option<u32>,
-    /// Count towards the interrupt for each origin apart
+    /// Count for each origin apart, and finish the other origins before exiting
     #[arg(long)]
     per_origin: bool,
     /// Share counters, the interrupt, holds and rates with other processes through this server
@@ -52,6 +54,14 @@ pub struct Options {
     /// Skip a page that is larger than this once decompressed
     #[arg(long, value_name = "BYTES", default_value_t = 1 << 30)]
     pub max_page_size: u64,
+    /// Obey each origin's robots.txt, with its Crawl-delay
+    #[arg(long)]
+    pub robots: bool,
+    /// Where to list the URLs that were not saved, with the reasons [default: DIR/failed.txt]
+    #[arg(long, value_name = "FILE")]
+    pub failed: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: CommonOptions,
 }
 
 #[derive(Clone)]
@@ -68,7 +78,7 @@ impl Options {
         self.redis.as_deref().map(|url| RedisStore::new(url, &self.crawl_id)).transpose()
     }
 
-    pub fn window(&self) -> Duration {
+    fn window(&self) -> Duration {
         Duration::from_secs(self.window)
     }
 
@@ -85,18 +95,31 @@ impl Options {
         Ok(counters.build())
     }
 
-    pub fn block_layer(&self) -> Result<BlockLayer, SettingError> {
-        let layer = BlockLayer::new().statuses(|status| self.status_codes.0.contains(&status));
+    pub fn block_layer(&self, counters: &Counters) -> Result<BlockLayer, SettingError> {
+        // This many waits lie between the first flagged response and the one that interrupts.
+        let waits = self.interrupt_count.map_or(0, |count| count.saturating_sub(1));
+        let mut layer = BlockLayer::new()
+            .counters(counters.clone())
+            .lane(Lane::new("direct"))
+            .recent_for(self.window(), waits);
+        if let Some(Statuses(listed)) = &self.status_codes {
+            layer = layer.statuses(|status| listed.contains(&status));
+        }
         self.on_match.iter().try_fold(layer, |layer, rule| layer.on_match(rule))
     }
 
     pub fn throttle_layer(
         &self,
         store: Option<&RedisStore>,
+        settings: &Settings,
     ) -> Result<ThrottleLayer, SettingError> {
         // A hold is waited out in the queue, where it occupies no worker.
         let layer = ThrottleLayer::new().cautious_start(true).max_retry_after(Duration::ZERO);
         let layer = store.into_iter().cloned().fold(layer, ThrottleLayer::store);
+        let layer = settings
+            .rate()
+            .into_iter()
+            .try_fold(layer, |it, (count, period)| it.rate(count, period))?;
         layer.max_concurrency(self.concurrency.get())
     }
 }

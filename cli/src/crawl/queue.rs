@@ -3,7 +3,7 @@
 use super::list::Page;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use tokio::time::Instant;
-use url::Origin;
+use url::{Origin, Url};
 
 #[derive(Default)]
 pub struct Queue {
@@ -100,7 +100,25 @@ impl Queue {
     /// Readies the pages whose time has come.
     pub fn run_timers(&mut self) {
         let later = self.timers.split_off(&Instant::now());
-        for timer in std::mem::replace(&mut self.timers, later).into_values().flatten() {
+        let due = std::mem::replace(&mut self.timers, later);
+        self.fire(due.into_values().flatten());
+    }
+
+    /// Readies these pages at once, and ends the holds on their origins.
+    pub fn end_waits(&mut self, is_chosen: impl Fn(&Url) -> bool) {
+        let is_due = |timer: &mut Timer| match timer {
+            Timer::Retry(page) => is_chosen(&page.url),
+            Timer::EndOfHold(origin) => {
+                Url::parse(&origin.ascii_serialization()).is_ok_and(|url| is_chosen(&url))
+            }
+        };
+        let due: Vec<_> =
+            self.timers.values_mut().flat_map(|timers| timers.extract_if(.., is_due)).collect();
+        self.fire(due);
+    }
+
+    fn fire(&mut self, timers: impl IntoIterator<Item = Timer>) {
+        for timer in timers {
             match timer {
                 Timer::Retry(page) => {
                     self.change(page.url.origin(), |site| site.ready.push_back(page))

@@ -1,16 +1,19 @@
 //! Progress and notices on stderr, and the summary on stdout.
 
+use super::failed::Unsaved;
 use super::list::Page;
 use crate::stderr::printable;
+use crate::waits::LONG_WAIT;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::time::Duration;
 use tower_http_retry::Error;
 use tower_http_retry::block::{Snapshot, Tally};
 use url::{Origin, Position, Url};
 
-/// A shorter hold is not worth a line.
-const LONG_HOLD: Duration = Duration::from_secs(30);
+/// Every failing page backs off, so only the longer of these waits get a line.
+const LONG_BACKOFF: Duration = Duration::from_secs(10);
 
 pub struct Report {
     /// Hidden unless stderr is a terminal.
@@ -20,23 +23,34 @@ pub struct Report {
     saved: usize,
     skipped: usize,
     flagged: u64,
+    pub unsaved: Unsaved,
+    /// A `Crawl-delay` comes before every page, and is told once.
+    told_delays: HashSet<(Origin, &'static str)>,
+    has_told_of_flagged: bool,
 }
 
 impl Report {
-    pub fn new(total: usize, saved_before: usize) -> Self {
+    pub fn new(total: usize, saved_before: usize, missing: &[Page]) -> Self {
         let style = ProgressStyle::with_template("{elapsed_precise} {wide_bar} {pos}/{len} {msg}");
         let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
-        let report = Self { bar, total, saved_before, saved: 0, skipped: 0, flagged: 0 };
+        let report = Self {
+            bar,
+            total,
+            saved_before,
+            saved: 0,
+            skipped: 0,
+            flagged: 0,
+            unsaved: Unsaved::new(missing),
+            told_delays: HashSet::new(),
+            has_told_of_flagged: false,
+        };
         report.show_progress();
         report.bar.enable_steady_tick(Duration::from_secs(1));
         report
     }
 
-    pub fn has_skipped(&self) -> bool {
-        self.skipped > 0
-    }
-
-    pub fn save(&mut self) {
+    pub fn save(&mut self, page: &Page) {
+        self.unsaved.remove(page.line);
         self.saved += 1;
         self.show_progress();
     }
@@ -45,23 +59,50 @@ impl Report {
     pub fn flag(&mut self, page: &Page, error: &Error) {
         self.flagged += 1;
         if page.flags == 1 {
-            self.notice(&format!("line {}: {}: {error}", page.line, without_query(&page.url)));
+            self.about(page, &error.to_string());
         }
         self.show_progress();
     }
 
     pub fn skip(&mut self, line: usize, url: Option<&Url>, cause: &str) {
         self.skipped += 1;
+        self.unsaved.explain(line, cause);
         let url = url.map(|url| without_query(url) + ": ").unwrap_or_default();
         self.notice(&format!("skipped line {line}: {url}{cause}"));
         self.show_progress();
     }
 
     pub fn hold(&self, origin: &Origin, wait: Duration) {
-        if wait >= LONG_HOLD {
+        if wait >= LONG_WAIT {
             let (origin, wait) = (origin.ascii_serialization(), HumanDuration(wait));
             self.notice(&format!("{origin} has asked for a pause of {wait}"));
         }
+    }
+
+    pub fn delay(&mut self, origin: Origin, wait: Duration, reason: &'static str) {
+        if wait >= LONG_WAIT && self.told_delays.insert((origin.clone(), reason)) {
+            let (origin, wait) = (origin.ascii_serialization(), HumanDuration(wait));
+            self.notice(&format!("waiting {wait} for {origin}: {reason}"));
+        }
+    }
+
+    pub fn retry(&self, page: &Page, backoff: Duration, asked: Duration, cause: &str) {
+        if backoff >= LONG_BACKOFF || asked >= LONG_WAIT {
+            self.about(
+                page,
+                &format!("retrying in {}: {cause}", HumanDuration(backoff.max(asked))),
+            );
+        }
+    }
+
+    pub fn only_flagged_are_left(&mut self) {
+        if !std::mem::replace(&mut self.has_told_of_flagged, true) {
+            self.notice("only flagged pages are left, and they are retried without limit; --max-retries sets one");
+        }
+    }
+
+    pub fn about(&self, page: &Page, text: &str) {
+        self.notice(&format!("line {}: {}: {text}", page.line, without_query(&page.url)));
     }
 
     pub fn finish(&self, counters: &Snapshot) {

@@ -6,9 +6,12 @@ use super::miss::Miss;
 use super::options::Options;
 use super::queue::Queue;
 use super::report::Report;
+use crate::redirect;
+use crate::settings::Settings;
 use futures_util::FutureExt;
 use http::HeaderMap;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -19,8 +22,6 @@ use tower_http_retry::block::{Counters, Interrupt};
 const FIRST_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_INTERVAL: Duration = Duration::from_secs(300);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(86_400);
-/// For failures other than block pages.
-const MAX_TRANSIENT_RETRIES: u32 = 4;
 
 pub enum Ending {
     Finished,
@@ -30,36 +31,61 @@ pub enum Ending {
 
 pub struct Crawl<'a> {
     queue: Queue,
+    fetcher: Arc<Fetcher>,
     schedule: Schedule,
     options: &'a Options,
+    /// For failures other than block pages.
+    retries: u32,
     report: &'a mut Report,
+    /// The unfinished pages that have never been flagged.
+    unflagged: usize,
+    /// The first that stopped one origin.
+    interrupt: Option<Interrupt>,
 }
 
 impl<'a> Crawl<'a> {
-    pub fn new(pages: Vec<Page>, options: &'a Options, report: &'a mut Report) -> Self {
-        let schedule = Schedule::exponential(FIRST_INTERVAL, 2.0, MAX_INTERVAL).expect("valid");
-        Self { queue: Queue::new(pages, options.concurrency.get()), schedule, options, report }
+    pub fn new(
+        pages: Vec<Page>,
+        fetcher: Fetcher,
+        options: &'a Options,
+        settings: &Settings,
+        report: &'a mut Report,
+    ) -> Self {
+        Self {
+            unflagged: pages.len(),
+            queue: Queue::new(pages, options.concurrency.get()),
+            fetcher: Arc::new(fetcher),
+            schedule: Schedule::exponential(FIRST_INTERVAL, 2.0, MAX_INTERVAL).expect("valid"),
+            options,
+            retries: settings.retries().min(options.max_retries.unwrap_or(u32::MAX)),
+            report,
+            interrupt: None,
+        }
     }
 
-    pub async fn run(mut self, fetcher: &Fetcher, counters: &Counters) -> Result<Ending, BoxError> {
+    pub async fn run(mut self, counters: &Counters) -> Result<Ending, BoxError> {
         let mut workers = JoinSet::new();
         let mut ctrl_c = pin!(tokio::signal::ctrl_c());
         let ending = loop {
+            let overall = self.take_interrupts(counters);
             if self.queue.is_finished() {
                 // The last page may be the one that reached the threshold.
-                let interrupt = counters.interrupted().now_or_never();
-                let interrupt = interrupt.filter(|_| self.report.has_skipped());
+                let interrupt =
+                    overall.or(self.interrupt.take()).filter(|_| !self.report.unsaved.is_empty());
                 break interrupt.map_or(Ending::Finished, Ending::Interrupted);
             }
-            if let Some(interrupt) = counters.interrupted().now_or_never() {
+            if let Some(interrupt) = overall {
                 break Ending::Interrupted(interrupt);
+            }
+            if self.unflagged == 0 && self.options.max_retries.is_none() {
+                self.report.only_flagged_are_left();
             }
             self.queue.run_timers();
             while workers.len() < self.options.concurrency.get()
-                && let Some(page) = self.queue.take()
+                && let Some(mut page) = self.queue.take()
             {
-                let fetcher = fetcher.clone();
-                workers.spawn(async move { (fetcher.fetch(&page.url).await, page) });
+                let fetcher = self.fetcher.clone();
+                workers.spawn(async move { (fetcher.fetch(&mut page).await, page) });
             }
             let timer = self.queue.next_timer();
             tokio::select! {
@@ -76,32 +102,63 @@ impl<'a> Crawl<'a> {
         Ok(ending)
     }
 
+    /// Stops each origin that has reached its threshold. Returns an interrupt for the whole crawl.
+    fn take_interrupts(&mut self, counters: &Counters) -> Option<Interrupt> {
+        loop {
+            let interrupt = counters.interrupted().now_or_never()?;
+            let Some(origin) = interrupt.origin() else { return Some(interrupt) };
+            if self.fetcher.stopped.insert(origin) {
+                self.report.notice(&format!("leaving an origin alone after {interrupt}"));
+                self.queue.end_waits(|url| self.fetcher.stopped.contains(url));
+            }
+            counters.dismiss(&interrupt);
+            self.interrupt.get_or_insert(interrupt);
+        }
+    }
+
     fn settle(&mut self, (result, mut page): (Result<(), Miss>, Page)) -> Result<(), BoxError> {
-        let max_retries = self.options.max_retries.unwrap_or(u32::MAX);
         match result {
             Ok(()) => {
-                self.queue.finish(&page);
-                self.report.save();
+                self.finish(&page);
+                self.report.save(&page);
             }
             Err(Miss::Flagged(error)) => {
-                page.flags += 1;
+                self.unflagged -= usize::from(page.flags == 0);
+                page.flags = page.flags.saturating_add(1);
                 self.report.flag(&page, &error);
-                let retry = (page.flags <= max_retries).then_some(page.flags);
+                let may_retry = self.options.max_retries.is_none_or(|limit| page.flags <= limit);
+                let retry = may_retry.then_some(page.flags);
                 self.retry(page, retry, error.retry_after(), &error.to_string());
             }
             Err(Miss::Transient { cause, retry_after }) => {
-                page.failures += 1;
-                let may_retry = page.failures <= max_retries.min(MAX_TRANSIENT_RETRIES);
-                let retry = may_retry.then_some(page.failures);
+                page.failures = page.failures.saturating_add(1);
+                let retry = (page.failures <= self.retries).then_some(page.failures);
                 self.retry(page, retry, retry_after, &cause);
             }
-            Err(Miss::Held { wait, is_own_origin: true }) => {
+            Err(Miss::Stopped) => self.finish(&page),
+            Err(Miss::Held { .. } | Miss::Delayed { .. } | Miss::Redirected(_))
+                if self.fetcher.stopped.contains(&page.url) =>
+            {
+                self.finish(&page)
+            }
+            Err(Miss::Held { wait, is_own_origin }) => {
                 let origin = page.url.origin();
-                if self.queue.hold_until(page, Instant::now() + wait) {
+                if self.hold(page, wait, is_own_origin) {
                     self.report.hold(&origin, wait);
                 }
             }
-            Err(Miss::Held { wait, .. }) => self.queue.retry_at(page, Instant::now() + wait),
+            Err(Miss::Delayed { wait, is_own_origin, reason }) => {
+                let url = page.waiting_at.as_ref().map_or(&page.url, |hop| &hop.url);
+                self.report.delay(url.origin(), wait, reason);
+                self.hold(page, wait, is_own_origin);
+            }
+            Err(Miss::Redirected(wait)) if wait > MAX_RETRY_AFTER => {
+                self.skip(&page, "a redirect asks for a wait of more than a day");
+            }
+            Err(Miss::Redirected(wait)) => {
+                self.report.about(&page, &redirect::describe_wait(wait));
+                self.queue.retry_at(page, Instant::now() + wait);
+            }
             Err(Miss::Permanent(cause)) => self.skip(&page, &cause),
             Err(Miss::Disk(error)) => {
                 return Err(
@@ -110,6 +167,16 @@ impl<'a> Crawl<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Says whether this began a hold on the page's origin.
+    fn hold(&mut self, page: Page, wait: Duration, is_own_origin: bool) -> bool {
+        let time = Instant::now() + wait;
+        if is_own_origin {
+            return self.queue.hold_until(page, time);
+        }
+        self.queue.retry_at(page, time);
+        false
     }
 
     /// `retry` is the number of the retry to make, or `None` if none is left.
@@ -121,20 +188,28 @@ impl<'a> Crawl<'a> {
         cause: &str,
     ) {
         let asked = retry_after.unwrap_or_default();
+        self.report.unsaved.explain(page.line, cause);
         match retry {
             None => self.skip(&page, cause),
             Some(_) if asked > MAX_RETRY_AFTER => {
                 self.skip(&page, &format!("{cause}, but it asks for more than a day"));
             }
+            Some(_) if self.fetcher.stopped.contains(&page.url) => self.finish(&page),
             Some(retry) => {
                 let interval = self.schedule.backoff(&HeaderMap::new(), retry).duration();
+                self.report.retry(&page, interval, asked, cause);
                 self.queue.retry_at(page, Instant::now() + interval.max(asked));
             }
         }
     }
 
     fn skip(&mut self, page: &Page, cause: &str) {
-        self.queue.finish(page);
+        self.finish(page);
         self.report.skip(page.line, Some(&page.url), cause);
+    }
+
+    fn finish(&mut self, page: &Page) {
+        self.unflagged -= usize::from(page.flags == 0);
+        self.queue.finish(page);
     }
 }

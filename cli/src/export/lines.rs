@@ -1,16 +1,14 @@
 //! JSON Lines.
 
 use serde_json::value::RawValue;
-use std::io::{self, Write};
 
-pub fn write(mut output: impl Write, items: &[Box<RawValue>]) -> io::Result<()> {
-    let mut lines = Vec::new();
+pub fn of(items: &[Box<RawValue>]) -> Vec<u8> {
+    let mut lines = Vec::with_capacity(items.iter().map(|item| item.get().len() + 1).sum());
     for item in items {
         lines.extend(compact(item.get()));
         lines.push(b'\n');
     }
-    output.write_all(&lines)?;
-    output.flush()
+    lines
 }
 
 /// Valid JSON less the white space between its tokens. Parsing and printing it would round numbers.

@@ -1,98 +1,100 @@
 //! Exports every item of a paginated JSON API as JSON Lines, and exits 0 only if it has them all.
-//!
-//! ```text
-//! cargo run --example export
-//! cargo run --example export -- https://api.example.com/orders --items '' --next link
-//! ```
 
 mod arguments;
 mod demo;
+mod file;
+mod graphql;
 mod lines;
+mod list;
+mod notes;
+mod strategy;
 
-use arguments::Arguments;
-use clap::Parser;
+pub(crate) use arguments::Arguments;
+
+use crate::{stderr, usage};
+use file::ExportFile;
 use futures_util::TryStreamExt;
+use notes::{items, note};
 use serde_json::value::RawValue;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
-use tower::{BoxError, ServiceBuilder};
-use tower_http_retry::paginate::{CompletenessCheck, Paginator};
-use tower_http_retry::{RetryLayer, StandardLayer, buffer::BufferResponseLayer};
-
-/// The buffer has the same limit, so that any page that is accepted is also retried if it is cut.
-const MAX_PAGE_SIZE: usize = 64 * 1024 * 1024;
-/// For the head and the body of one page together.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
+use tower::BoxError;
+use tower_http_retry::paginate::{self, ErrorKind};
+use tower_http_retry::retry::Stop;
 
 /// Runs the command with the arguments of this process.
-#[tokio::main(flavor = "current_thread")]
-pub async fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        Err(usage) => {
-            let _ = usage.print();
-            return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
-        }
-    };
-    let mut written = 0;
-    match export(&arguments, &mut written).await {
-        Ok(()) => {
-            progress(format_args!("complete: {}", items(written)));
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            progress(crate::stderr::printable(&describe(&*error)));
-            progress(format_args!("incomplete: stopped after {}", items(written)));
-            ExitCode::FAILURE
-        }
-    }
+pub fn main() -> ExitCode {
+    usage::run(1, run)
 }
 
-async fn export(arguments: &Arguments, written: &mut usize) -> Result<(), BoxError> {
-    let (url, attempt_timeout) = match &arguments.url {
-        Some(url) => (url.clone(), ATTEMPT_TIMEOUT),
-        None => (demo::start().await?, demo::ATTEMPT_TIMEOUT),
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(arguments: Arguments) -> ExitCode {
+    let (mut file, mut written) = (None, 0);
+    let Err(error) = export(&arguments, &mut file, &mut written).await else {
+        note(format_args!("complete: {}", items(written)));
+        return ExitCode::SUCCESS;
     };
-    let retry = RetryLayer::new().on_retry(|event| progress(event.attempt()));
-    let client = ServiceBuilder::new()
-        .layer(StandardLayer::new().retry(retry).attempt_timeout(attempt_timeout))
-        .layer(BufferResponseLayer::new(MAX_PAGE_SIZE))
-        .service(crate::transport::direct::<String>());
+    stderr::report("export", &*error);
+    error.downcast_ref().and_then(|error| advice(error, &arguments)).into_iter().for_each(note);
+    file.inspect(ExportFile::advise);
+    note(format_args!("incomplete: stopped after {}", items(written)));
+    ExitCode::FAILURE
+}
 
-    let endpoint = arguments.endpoint(&url)?.max_body_size(MAX_PAGE_SIZE);
-    let mut paginator = Paginator::new(client, endpoint, arguments.next()?)
-        .items_at(&arguments.items)?
-        .max_pages(arguments.max_pages)?;
-    if arguments.next.is_none() {
-        paginator = paginator.completeness_check(CompletenessCheck::Strict);
+async fn export(
+    arguments: &Arguments,
+    file: &mut Option<ExportFile>,
+    written: &mut u64,
+) -> Result<(), BoxError> {
+    let list::List { mut paginator, identity } = list::open(arguments).await?;
+    if let Some(path) = &arguments.output {
+        let (opened, checkpoint) = ExportFile::open(path, identity)?;
+        *file = Some(opened);
+        if let Some(checkpoint) = checkpoint {
+            *written = checkpoint.items();
+            paginator = paginator.resume(checkpoint)?;
+        }
     }
-    if let Some(total) = &arguments.total {
-        paginator = paginator.total_at(total)?;
-    }
+    let cannot_write = |error| match &arguments.output {
+        Some(path) => format!("cannot write {}: {error}", path.display()),
+        None => format!("cannot write to stdout: {error}"),
+    };
 
     // Raw items keep every digit of their numbers.
     let mut pages = paginator.pages::<Box<RawValue>>();
     while let Some(page) = pages.try_next().await? {
-        lines::write(io::stdout().lock(), page.items())
-            .map_err(|error| format!("cannot write to stdout: {error}"))?;
-        *written += page.items().len();
-        let (number, count) = (page.view().number(), items(page.items().len()));
-        progress(format_args!("page {number}: {count}, {written} so far"));
+        let (lines, number, after) =
+            (lines::of(page.items()), page.view().number(), pages.checkpoint());
+        // A page that leads nowhere is fetched whole by the next run, since it may have changed.
+        let has_moved_on = after.page() > number || after.is_complete();
+        match file {
+            Some(file) => file.append(&lines, Some(after).filter(|_| has_moved_on)),
+            None => io::stdout().write_all(&lines).and_then(|()| io::stdout().flush()),
+        }
+        .map_err(cannot_write)?;
+        *written = after.items();
+        note(format_args!("page {number}: {}, {written} so far", items(page.items().len() as u64)));
     }
-    Ok(())
+    Ok(file.take().map_or(Ok(()), ExportFile::finish).map_err(cannot_write)?)
 }
 
-fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// Unlike `eprintln!`, it does not panic when stderr is a closed pipe, as after `2>&1 | head`.
-fn progress(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "export: {message}");
-}
-
-fn items(count: usize) -> String {
-    format!("{count} item{}", if count == 1 { "" } else { "s" })
+/// The options that may help.
+fn advice(error: &paginate::Error, arguments: &Arguments) -> Option<String> {
+    let was_not_retried =
+        error.history().is_some_and(|history| history.stop() == Stop::NotIdempotent);
+    Some(match (error.suggested_strategy(), error.kind()) {
+        (Some(strategy), _) if strategy.starts_with("relay:") => "try --graphql FILE".into(),
+        (Some(strategy), _) if strategy == "link" || strategy.starts_with("url:") => {
+            format!("try --next {strategy}")
+        }
+        (Some(strategy), _) => format!("try --next {strategy} --param NAME"),
+        (None, ErrorKind::Incomplete) => {
+            "--next names a strategy, and --no-check takes the list as it is".into()
+        }
+        (None, ErrorKind::PageLimit) => "--max-pages raises the limit".into(),
+        _ if was_not_retried && arguments.data.is_some() && !arguments.read_only => {
+            "if the POST changes nothing, --read-only has it retried".into()
+        }
+        _ => return None,
+    })
 }

@@ -1,123 +1,101 @@
-//! A small HTTP client that retries, replays uploads and resumes downloads.
-//!
-//! ```text
-//! cargo run --example fetch -- [-X METHOD] [-H 'name: value']... [-d DATA] [-T FILE] [-o FILE] URL
-//! ```
+//! An HTTP client that retries, replays uploads and resumes downloads.
 
-mod output;
-mod patience;
+mod arguments;
+mod client;
+mod continuation;
 mod progress;
+mod redirects;
 mod request;
+mod upload;
 
-use crate::header::{Header, HeaderParser};
-use clap::Parser;
+pub(crate) use arguments::Arguments;
+
+use crate::output::Output;
+use crate::settings::Settings;
+use crate::{stderr, usage};
+use client::Reply;
+use continuation::Continuation;
+use http::{StatusCode, header::RANGE};
 use http_body::Body;
 use http_body_util::BodyExt;
-use output::Output;
-use patience::Upload;
 use progress::Progress;
-use std::path::PathBuf;
-use std::time::Duration;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
-use tower_http_retry::{History, RetryLayer, StandardLayer};
-use tower_http_retry::{buffer::BufferResponseLayer, resume::ResumeLayer};
-
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
-const REPLAY_LIMIT: usize = 8 * 1024 * 1024;
-const BUFFER_LIMIT: usize = 1024 * 1024;
-
-/// Fetches a URL. The body goes to stdout and the attempts to stderr. Exits 0 on a 2xx, else 1.
-#[derive(Parser)]
-#[command(name = "fetch")]
-struct Arguments {
-    /// The method [default: GET, or POST with -d, or PUT with -T]
-    #[arg(short = 'X')]
-    method: Option<String>,
-    /// A header to send; may be repeated
-    #[arg(short = 'H', value_name = "name: value", value_parser = HeaderParser)]
-    headers: Vec<Header>,
-    /// Text to send as the body
-    #[arg(short, allow_hyphen_values = true)]
-    data: Option<String>,
-    /// A file to upload; `-` streams stdin, which can be retried up to 8 MiB
-    #[arg(short = 'T', value_name = "FILE", conflicts_with = "data")]
-    upload: Option<PathBuf>,
-    /// Where to save a 2xx body; the file appears only once it is complete
-    #[arg(short, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// An http or https URL
-    url: String,
-}
+use std::process::ExitCode;
+use tower::BoxError;
+use tower_http_retry::History;
+use upload::Upload;
 
 /// Runs the command with the arguments of this process.
+pub fn main() -> ExitCode {
+    usage::run(1, run)
+}
+
 #[tokio::main(flavor = "current_thread")]
-pub async fn main() -> std::process::ExitCode {
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
-        let _ = error.print();
-        std::process::exit(error.use_stderr().into())
-    });
+pub(crate) async fn run(arguments: Arguments) -> ExitCode {
     let progress = Progress::new();
     let result = tokio::select! {
         biased;
         // Dropping the other branch removes an unfinished file.
         Ok(()) = tokio::signal::ctrl_c() => Err("interrupted".into()),
-        result = fetch(arguments, &progress) => result,
+        result = fetch(&arguments, &progress) => result,
     };
     progress.clear();
     if let Err(error) = &result {
-        crate::stderr::report("fetch", &**error);
+        stderr::report("fetch", &**error);
     }
     // Returning would wait for any read of stdin that is still blocked.
     std::process::exit(result.is_err().into())
 }
 
-async fn fetch(arguments: Arguments, progress: &Progress) -> Result<(), BoxError> {
-    let request = request::build(&arguments).await?;
-    let asks_for_part = request.headers().contains_key(http::header::RANGE);
-    let file = arguments.output.as_deref().map(Output::file).transpose()?;
+async fn fetch(arguments: &Arguments, progress: &Progress) -> Result<(), BoxError> {
+    let settings = Settings::read(&arguments.common)?;
+    let asks_for_part = settings.headers.contains_key(RANGE);
+    let (file, mut continuation) = match (&arguments.output, arguments.continues) {
+        (_, true) if asks_for_part => return Err("--continue cannot go with a Range header".into()),
+        (Some(path), true) => (None, Some(Continuation::open(path, &arguments.url)?)),
+        (path, _) => (path.as_deref().map(Output::file).transpose()?, None),
+    };
 
-    let (retries, resumes, uploads) = (progress.clone(), progress.clone(), progress.clone());
-    let retry = RetryLayer::new()
-        .replay_bodies(REPLAY_LIMIT)
-        .on_retry(move |event| retries.note(event.attempt()));
-    let resume =
-        ResumeLayer::new().idle_timeout(READ_TIMEOUT).on_resume(move |event| resumes.note(event));
-    let http = crate::transport::direct();
-    let client = ServiceBuilder::new()
-        .layer(resume)
-        // `patience` stands in for the attempt timeout.
-        .layer(StandardLayer::new().retry(retry).attempt_timeout(None).idle_timeout(READ_TIMEOUT))
-        .layer(BufferResponseLayer::new(BUFFER_LIMIT).idle_timeout(READ_TIMEOUT))
-        .service_fn(move |request| patience::send(http.clone(), request, uploads.clone()));
-
-    let mut response = client.oneshot(request).await?;
+    let mut response = loop {
+        let mut request = request::build(arguments, &settings.headers).await?;
+        continuation.as_ref().map_or(Ok(()), |it| it.ask(request.headers_mut()))?;
+        let response = client::send(request, arguments, &settings, progress).await?;
+        if !continuation.as_mut().is_some_and(|it| it.must_start_over(&response)) {
+            break response;
+        }
+    };
     let (status, history) = (response.status(), History::of(&response).cloned());
     let attempts = history.as_ref().map_or(1, History::attempt_count);
     progress.note(format_args!("attempt {attempts}: {status}"));
-    if status == http::StatusCode::PARTIAL_CONTENT && !asks_for_part {
+    if !status.is_success() {
+        // The status is the cause, whatever becomes of the body.
+        let _ = save(response, &mut Output::stdout(), progress).await;
+        let history = history.map(|history| format!(" ({history})")).unwrap_or_default();
+        let may_follow =
+            matches!(status.as_u16(), 301..=303 | 307 | 308) && !arguments.follows_redirects;
+        let advice = if may_follow { "; -L follows redirects" } else { "" };
+        return Err(format!("the server answered {status}{history}{advice}").into());
+    }
+    let is_continued = continuation.as_ref().is_some_and(|it| it.offset_of(&response).is_some());
+    if status == StatusCode::PARTIAL_CONTENT && !asks_for_part && !is_continued {
         return Err("the server sent only a part of the file, which was not asked for".into());
     }
 
-    let upload = response.extensions_mut().remove::<Upload>().expect("`patience` adds it");
-    let mut output = file.filter(|_| status.is_success()).unwrap_or_else(Output::stdout);
-    let saved = save(response.into_body(), &mut output, progress).await;
-    match history {
-        _ if status.is_success() => {
-            saved?;
-            upload.finish().await?;
-            output.finish()
+    let upload = response.extensions_mut().remove::<Upload>().expect("`upload::send` adds it");
+    let mut output = match &mut continuation {
+        Some(continuation) => {
+            continuation.begin(&response)?.inspect(|line| progress.note(line));
+            Output::open_file(continuation.partial.file.try_clone()?)
         }
-        Some(history) => Err(format!("the server answered {status} ({history})").into()),
-        None => Err(format!("the server answered {status}").into()),
-    }
+        None => file.unwrap_or_else(Output::stdout),
+    };
+    save(response, &mut output, progress).await?;
+    upload.finish(settings.timeout("attempt", client::TIMEOUT)).await?;
+    output.finish()?;
+    Ok(continuation.map_or(Ok(()), |it| it.partial.finish())?)
 }
 
-async fn save(
-    body: impl Body<Data = bytes::Bytes, Error = tower_http_retry::Error>,
-    output: &mut Output,
-    progress: &Progress,
-) -> Result<(), BoxError> {
-    let mut body = std::pin::pin!(body);
+async fn save(response: Reply, output: &mut Output, progress: &Progress) -> Result<(), BoxError> {
+    let mut body = response.into_body();
     if output.is_terminal() {
         progress.clear();
     } else {

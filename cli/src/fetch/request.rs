@@ -1,10 +1,11 @@
 //! Turns the arguments into a request.
 
-use super::Arguments;
+use super::arguments::Arguments;
+use crate::address;
 use bytes::Bytes;
 use futures_util::Stream;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use std::io;
@@ -16,10 +17,15 @@ use tokio_util::io::ReaderStream;
 use tower::BoxError;
 use tower_http_retry::body::RemakeBody;
 
-type Payload = UnsyncBoxBody<Bytes, io::Error>;
+pub type Payload = UnsyncBoxBody<Bytes, io::Error>;
 
-pub async fn build(arguments: &Arguments) -> Result<Request<Payload>, BoxError> {
-    let request = Request::builder().uri(uri(&arguments.url)?).header(USER_AGENT, "fetch");
+pub async fn build(
+    arguments: &Arguments,
+    headers: &HeaderMap,
+) -> Result<Request<Payload>, BoxError> {
+    let url = address::parse(&arguments.url, None)
+        .map_err(|cause| format!("the URL is not valid: {cause}"))?;
+    let request = Request::builder().uri(url.as_str());
     let mut request = match (&arguments.data, &arguments.upload) {
         (Some(data), _) => (request.method(Method::POST))
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
@@ -46,20 +52,18 @@ pub async fn build(arguments: &Arguments) -> Result<Request<Payload>, BoxError> 
     if !request.method().is_safe() && request.body().size_hint().exact() == Some(0) {
         request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from(0));
     }
-    request.headers_mut().extend(HeaderMap::from_iter(arguments.headers.iter().cloned()));
+    request.headers_mut().extend(headers.clone());
     Ok(request)
 }
 
-/// No message repeats the URL, because its query may hold a secret.
-fn uri(text: &str) -> Result<Uri, BoxError> {
-    let url = url::Url::parse(text).map_err(|error| format!("the URL is not valid: {error}"))?;
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err("the URL must start with http:// or https://".into());
+/// The body once more, for a redirect.
+pub async fn body_again(arguments: &Arguments) -> Result<Payload, BoxError> {
+    match &arguments.upload {
+        Some(path) if path == Path::new("-") || !path.is_file() => {
+            Err("the server redirects the upload, and a stream cannot be read again".into())
+        }
+        _ => Ok(build(arguments, &HeaderMap::new()).await?.into_body()),
     }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("credentials in the URL are not sent; use -H 'authorization: ...'".into());
-    }
-    Ok(url.as_str().parse()?)
 }
 
 async fn open(path: PathBuf) -> Result<Payload, String> {

@@ -1,4 +1,4 @@
-//! Where the body goes.
+//! Where a body goes. A file appears only once it is complete.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
@@ -23,6 +23,11 @@ impl Output {
     pub fn file(path: &Path) -> Result<Self, BoxError> {
         Self::create(path)
             .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+    }
+
+    /// A file whose name is the caller's concern.
+    pub fn open_file(file: File) -> Self {
+        Self { writer: Box::new(tokio::fs::File::from_std(file)), rename: None, is_terminal: false }
     }
 
     fn create(path: &Path) -> io::Result<Self> {

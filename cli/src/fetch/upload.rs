@@ -1,20 +1,20 @@
-//! The read timeout while a request is sent. A plain attempt timeout would end a long upload.
+//! Watches an upload, for the progress bar, and because a server may answer before it has it all.
 
-use super::{Progress, READ_TIMEOUT};
-use crate::transport::Client;
+use super::progress::Progress;
+use crate::transport::Transport;
 use bytes::Bytes;
 use http::{Request, Response, header::CONTENT_LENGTH};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use std::io;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 use tokio::sync::watch;
-use tower::BoxError;
+use tower::{BoxError, ServiceExt};
 
-/// Sends a request, and gives up once the server has neither read nor answered for too long.
+/// Sends a request, and leaves an [`Upload`] in the response.
 pub async fn send<B>(
-    client: Client<Watched<B>>,
+    client: Transport<Watched<B>>,
     request: Request<B>,
     progress: Progress,
 ) -> Result<Response<Incoming>, BoxError>
@@ -31,9 +31,8 @@ where
     }
     let (stage, watcher) = watch::channel(if is_empty { Stage::Read } else { Stage::Sending });
     let request = request.map(|body| Watched { body, left, stage, progress });
-    let mut upload = Upload(watcher);
-    let mut response = upload.patiently(client.request(request)).await??;
-    response.extensions_mut().insert(upload);
+    let mut response = client.oneshot(request).await?;
+    response.extensions_mut().insert(Upload(watcher));
     Ok(response)
 }
 
@@ -50,29 +49,23 @@ enum Stage {
 pub struct Upload(watch::Receiver<Stage>);
 
 impl Upload {
-    /// Waits until the connection has let go of the body and of every piece of it.
-    pub async fn finish(mut self) -> Result<(), BoxError> {
-        let mut watcher = self.0.clone();
-        let released = self.patiently(async { while watcher.changed().await.is_ok() {} }).await;
-        if released.is_err() || *self.0.borrow() != Stage::Read {
-            return Err("the server answered, but did not take the whole upload".into());
-        }
-        Ok(())
-    }
-
-    async fn patiently<F: Future>(&mut self, future: F) -> io::Result<F::Output> {
-        let mut future = pin!(future);
-        loop {
+    /// Waits until the connection has let go of the body and of every piece of it, or until the
+    /// server has read nothing for `timeout`.
+    pub async fn finish(mut self, timeout: Option<Duration>) -> Result<(), BoxError> {
+        let is_whole = loop {
+            let stage = *self.0.borrow_and_update();
             // A pause in stdin is not the server's fault.
-            let is_servers_turn = *self.0.borrow_and_update() != Stage::AwaitingInput;
-            tokio::select! {
-                output = &mut future => return Ok(output),
-                Ok(()) = self.0.changed() => {}
-                () = tokio::time::sleep(READ_TIMEOUT), if is_servers_turn => {
-                    let message = format!("the server neither read nor answered for {READ_TIMEOUT:?}");
-                    return Err(io::Error::new(io::ErrorKind::TimedOut, message));
-                }
+            let limit = timeout.filter(|_| stage != Stage::AwaitingInput).unwrap_or(Duration::MAX);
+            match tokio::time::timeout(limit, self.0.changed()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(_released)) => break *self.0.borrow() == Stage::Read,
+                Err(_stalled) => break false,
             }
+        };
+        if is_whole {
+            Ok(())
+        } else {
+            Err("the server answered, but did not take the whole upload".into())
         }
     }
 }

@@ -1,0 +1,113 @@
+//! What each origin's `robots.txt` allows, and when (RFC 9309). It does no fetching itself.
+
+use super::miss::Miss;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+use texting_robots::Robot;
+use tokio::time::Instant;
+use url::{Origin, Url};
+
+/// RFC 9309, 2.5. The rest is ignored.
+pub const MAX_SIZE: usize = 500 * 1024;
+const MAX_DELAY: Duration = Duration::from_secs(86_400);
+/// How soon a page looks again while another has the origin's turn.
+const RECHECK: Duration = Duration::from_millis(50);
+
+pub struct Robots {
+    /// The name by which rules address this program.
+    agent: String,
+    retries: u32,
+    sites: Mutex<HashMap<Origin, Site>>,
+}
+
+#[derive(Default)]
+struct Site {
+    /// The rules, or why no page may be fetched. `None` until they are read.
+    rules: Option<Result<Robot, String>>,
+    failures: u32,
+    delay: Duration,
+    not_before: Option<Instant>,
+    /// A request is out, and the next must wait for its answer.
+    is_busy: bool,
+}
+
+pub enum Turn {
+    /// Fetch the page, then call [`Robots::answered`].
+    Page,
+    /// Fetch `robots.txt`, then call [`Robots::learn`].
+    Rules,
+}
+
+impl Robots {
+    pub fn new(user_agent: &str, retries: u32) -> Self {
+        let agent = user_agent.split(['/', ' ']).next().unwrap_or_default().into();
+        Self { agent, retries, sites: Mutex::default() }
+    }
+
+    pub fn take_turn(&self, url: &Url, is_own_origin: bool) -> Result<Turn, Miss> {
+        self.with_site(url, |site| {
+            let (turn, reason) = match &site.rules {
+                None => (Turn::Rules, "its robots.txt is tried again"),
+                Some(Ok(rules)) if rules.allowed(url.as_str()) => (Turn::Page, "its Crawl-delay"),
+                Some(Ok(_)) => return Err(Miss::Permanent("robots.txt disallows it".into())),
+                Some(Err(cause)) => return Err(Miss::Permanent(cause.clone())),
+            };
+            let left = site.not_before.map_or(Duration::ZERO, |time| time - Instant::now());
+            if site.is_busy || !left.is_zero() {
+                return Err(Miss::Delayed { wait: left.max(RECHECK), is_own_origin, reason });
+            }
+            site.is_busy = site.rules.is_none() || !site.delay.is_zero();
+            Ok(turn)
+        })
+    }
+
+    /// The delay counts from here, because the throttle may have held the request back.
+    pub fn answered(&self, url: &Url) {
+        self.with_site(url, |site| site.pause(site.delay));
+    }
+
+    /// Takes the text of `robots.txt`, which is empty if the site has none.
+    pub fn learn(&self, url: &Url, text: Result<Vec<u8>, Miss>) {
+        let (cause, retry_after) = match text.map(|text| Robot::new(&self.agent, &text)) {
+            Ok(Ok(rules)) => return self.with_site(url, |site| site.adopt(rules)),
+            Ok(Err(_)) => ("it has a rule that cannot be used".into(), None),
+            Err(Miss::Held { wait, .. }) => return self.with_site(url, |site| site.pause(wait)),
+            Err(Miss::Transient { cause, retry_after }) => (cause, Some(retry_after)),
+            Err(Miss::Flagged(error)) => (error.to_string(), Some(error.retry_after())),
+            Err(Miss::Permanent(cause)) => (cause, None),
+            Err(_) => ("it could not be asked for".into(), None),
+        };
+        self.with_site(url, |site| {
+            let backoff = Duration::from_secs(1 << site.failures.min(8));
+            match retry_after.map(|named| named.unwrap_or_default().max(backoff)) {
+                Some(wait) if site.failures < self.retries && wait <= MAX_DELAY => site.pause(wait),
+                // Rules that cannot be had allow nothing (RFC 9309, 2.3.1.4).
+                _ => site.rules = Some(Err(format!("robots.txt cannot be read: {cause}"))),
+            }
+            site.failures = site.failures.saturating_add(1);
+        });
+    }
+
+    fn with_site<T>(&self, url: &Url, act: impl FnOnce(&mut Site) -> T) -> T {
+        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
+        act(sites.entry(url.origin()).or_default())
+    }
+}
+
+impl Site {
+    fn adopt(&mut self, rules: Robot) {
+        let seconds = rules.delay.filter(|seconds| *seconds > 0.0).unwrap_or(0.0);
+        match Duration::try_from_secs_f32(seconds).ok().filter(|delay| *delay <= MAX_DELAY) {
+            Some(delay) => (self.rules, self.delay) = (Some(Ok(rules)), delay),
+            None => {
+                self.rules = Some(Err("robots.txt has a Crawl-delay of more than a day".into()))
+            }
+        }
+        self.pause(self.delay);
+    }
+
+    fn pause(&mut self, wait: Duration) {
+        (self.is_busy, self.not_before) = (false, Some(Instant::now() + wait.min(MAX_DELAY)));
+    }
+}

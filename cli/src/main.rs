@@ -1,0 +1,5 @@
+//! The `http-retry` program.
+
+fn main() -> std::process::ExitCode {
+    http_retry::main()
+}
