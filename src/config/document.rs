@@ -5,6 +5,7 @@ use super::replicas::{self, Endpoint, Hedge};
 use super::retry::Retry;
 use crate::standard::StandardLayer;
 use crate::util::SettingError;
+use http::Uri;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -43,6 +44,16 @@ impl Config {
         self.apply(StandardLayer::new())
     }
 
+    /// The URLs of the `endpoints`, in order of preference.
+    pub fn endpoints(&self) -> impl Iterator<Item = &Uri> {
+        self.0.endpoints.iter().flatten().map(Endpoint::url)
+    }
+
+    /// Whether it turns hedging on.
+    pub fn hedges(&self) -> bool {
+        self.0.hedge.as_ref().is_some_and(Hedge::is_enabled)
+    }
+
     /// Changes what this configuration names, and leaves the rest of `layer` as it is.
     ///
     /// # Errors
@@ -71,7 +82,19 @@ impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Formats differ in whether they name the key, and some quote a line that holds a secret.
         let tree = serde_json::Value::deserialize(deserializer)?;
+        if let Some(key) = misplaced_list(&tree) {
+            return Err(D::Error::custom(format_args!("{key}: it takes no list")));
+        }
         let config = Self(serde_path_to_error::deserialize(tree).map_err(D::Error::custom)?);
         config.layer().map(|_| config).map_err(D::Error::custom)
     }
+}
+
+/// serde would read a section from a list too, by position.
+fn misplaced_list(table: &serde_json::Value) -> Option<String> {
+    table.as_object()?.iter().find_map(|(key, value)| match key.as_str() {
+        "statuses" | "methods" | "endpoints" => None,
+        _ if value.is_array() => Some(key.clone()),
+        _ => misplaced_list(value).map(|inner| format!("{key}.{inner}")),
+    })
 }

@@ -4,7 +4,7 @@ use super::values::{Time, named, set};
 use crate::failover::{self, FailoverLayer};
 use crate::hedge::HedgeLayer;
 use crate::util::SettingError;
-use http::HeaderMap;
+use http::{HeaderMap, Uri};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -18,6 +18,10 @@ pub(super) struct Hedge {
 }
 
 impl Hedge {
+    pub(super) fn is_enabled(&self) -> bool {
+        self.enabled != Some(false)
+    }
+
     pub(super) fn apply(
         &self,
         layer: Option<HedgeLayer>,
@@ -27,7 +31,7 @@ impl Hedge {
         if let Some(share) = self.budget {
             layer = layer.budget(share).map_err(named("hedge.budget"))?;
         }
-        Ok(Some(layer).filter(|_| self.enabled != Some(false)))
+        Ok(Some(layer).filter(|_| self.is_enabled()))
     }
 }
 
@@ -38,6 +42,12 @@ pub(super) struct Endpoint {
     url: failover::Endpoint,
     #[serde(default, deserialize_with = "credentials")]
     credentials: HeaderMap,
+}
+
+impl Endpoint {
+    pub(super) fn url(&self) -> &Uri {
+        &self.url.url
+    }
 }
 
 pub(super) fn failover(endpoints: &[Endpoint]) -> Result<FailoverLayer, SettingError> {

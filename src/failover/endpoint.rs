@@ -13,7 +13,7 @@ const CREDENTIAL_HEADERS: [&str; 5] =
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Endpoint {
-    pub(super) url: Uri,
+    pub(crate) url: Uri,
     pub(super) origin: String,
     credentials: HeaderMap,
 }

@@ -4,7 +4,7 @@ use super::pool::Pool;
 use super::setbacks::{Answer, Setback, Setbacks};
 use crate::attempt::is_effect_unknown;
 use crate::attempt::{AttemptResult, CopyMayHaveRun, EndpointInUse, ErrorClass, ErrorKind, Health};
-use crate::attempt::{Idempotence, IsHedge, Load, NoQueue, Outcome, Paced, Resent, Stop};
+use crate::attempt::{Idempotence, IsHedge, Load, NoQueue, Outcome, Paced, Resent, Stop, Timing};
 use crate::body::{Resend, has_content};
 use crate::error::Error;
 use crate::telemetry;
@@ -133,7 +133,15 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
             || matches!(outcome.load, Load::Rejected | Load::Unavailable);
         // No retry cures a bad certificate, but another endpoint may.
         let may_help = outcome.verdict.retry && is_in_trouble || kind == Some(ErrorKind::Tls);
+        // A wait for this request alone is kept by no hold, so the retry layer has to hear of it.
+        let has_own_wait = match outcome.verdict.timing {
+            Timing::Schedule => false,
+            Timing::AtLeast(wait) | Timing::Exactly(wait) => {
+                wait > outcome.retry_after.unwrap_or_default()
+            }
+        };
         may_help
+            && !has_own_wait
             && !self.has::<IsHedge>()
             && self.idempotence.allows_repeat(&self.head, result.into(), outcome)
             && (!self.is_body_shared || kind.is_some_and(ErrorKind::leaves_body_unread))

@@ -88,6 +88,7 @@ fn an_error_names_the_key_in_any_format() {
         ("timeouts.idle = '0s'", "timeouts.idle", "off"),
         ("breaker.failure_threshold = 0", "breaker.failure_threshold", "at least 1"),
         ("throttle.rate = 0", "throttle.rate", "zero"),
+        ("retry.backoff = ['1s', 2]", "retry.backoff", "no list"),
         ("preset = 'gpt'", "preset", "llm"),
         ("hedge.budget = 5", "hedge.budget", "0.05"),
         ("endpoints = []", "endpoints", "at least one"),

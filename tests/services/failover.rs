@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use http::{HeaderValue, Method};
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt};
+use tower_http_retry::classify::Verdict;
 use tower_http_retry::failover::Endpoint;
 use tower_http_retry::retry::RetryOverride;
 use tower_http_retry::{FailoverLayer, History, RetryLayer, StandardLayer, ThrottleLayer};
@@ -98,6 +99,15 @@ async fn a_wait_holds_the_endpoint_that_named_it_with_or_without_a_throttle() {
         assert_eq!(clients.1.clone().oneshot(get(A)).await.unwrap().status(), 200);
         assert_eq!((inside.counts(), alone.counts()), (expected, expected));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_one_request_is_not_lost_on_the_way() {
+    let retry = RetryLayer::new()
+        .classify_response(|it| (it.status() == 502).then(|| Verdict::retry().exactly(secs(20.0))));
+    let hosts = Hosts::new(&["502", "200"], &["503"]);
+    standard().retry(retry).layer(hosts.clone()).oneshot(get(A)).await.unwrap();
+    assert_eq!(hosts.a.gaps(), [secs(20.0)]);
 }
 
 #[tokio::test(start_paused = true)]
