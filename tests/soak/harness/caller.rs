@@ -31,7 +31,7 @@ pub async fn call(stack: Stack, job: Job) {
 }
 
 async fn exchange(stack: &Stack, job: &Job) -> Result<(), String> {
-    match stack.service.clone().oneshot(request(&stack.url, *job)).await {
+    match stack.service.clone().oneshot(request(&stack.urls[0], *job)).await {
         Ok(response) if response.status() == 200 => read(stack, job, response).await,
         Ok(response) => Err(reason(response.extensions().get())),
         Err(error) => {

@@ -42,10 +42,11 @@ impl<'a> Exchange<'a> {
         let fault = Fault::draw(&mut self.rng).filter(|fault| match fault {
             Fault::Refuse => head.version == Version::HTTP_2,
             Fault::MidUpload503 => self.job.upload().len() > self.job.frame_size,
+            Fault::Unauthorized => head.headers.contains_key("authorization"),
             _ => true,
         });
-        if fault != Some(Fault::Refuse) {
-            self.ledger.arrive(&self.job, self.attempt);
+        if !matches!(fault, Some(Fault::Refuse | Fault::Unauthorized)) {
+            self.ledger.arrive(&self.job, self.attempt, self.connection.server);
             let is_keyed = head.headers.contains_key("idempotency-key");
             if head.method != self.job.method() || is_keyed != (self.job.kind == Kind::KeyedPost) {
                 self.ledger.violation(&self.job, "the request's head is wrong");
@@ -69,6 +70,7 @@ impl<'a> Exchange<'a> {
                 Ok(self.hinted(429).body(body).unwrap())
             }
             Fault::MidUpload503 => Ok(page(self.hinted(503), "busy")),
+            Fault::Unauthorized => Ok(page(self.head(401), "expired")),
             Fault::BadGateway => Ok(page(self.head(502), "bad gateway")),
             Fault::BlockPage => Ok(page(self.hinted(200), BLOCK_PAGE)),
             Fault::GoAway => {
@@ -110,7 +112,8 @@ impl<'a> Exchange<'a> {
     fn hinted(&mut self, status: u16) -> response::Builder {
         let millis = self.rng.random_range(10..50);
         let due = Instant::now() + Duration::from_millis(millis);
-        self.ledger.entry(self.job.id, |entry| entry.hints.push((self.attempt, due)));
+        let hint = (self.attempt, self.connection.server, due);
+        self.ledger.entry(self.job.id, |entry| entry.hints.push(hint));
         self.head(status).header("retry-after-ms", millis)
     }
 

@@ -25,11 +25,13 @@ pub enum Fault {
     BadGateway,
     /// With status 200.
     BlockPage,
+    /// A 401, which any request may follow once. Only for a client that has a token.
+    Unauthorized,
 }
 
 impl Fault {
     /// In a thousand attempts.
-    pub const SHARES: [(Self, u32); 13] = [
+    pub const SHARES: [(Self, u32); 14] = [
         (Self::Reset, 3),
         (Self::Abort, 15),
         (Self::Refuse, 10),
@@ -43,6 +45,7 @@ impl Fault {
         (Self::BadGateway, 15),
         (Self::BlockPage, 10),
         (Self::Cut429, 10),
+        (Self::Unauthorized, 15),
     ];
 
     pub fn draw(rng: &mut impl Rng) -> Option<Self> {

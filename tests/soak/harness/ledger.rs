@@ -4,7 +4,7 @@ use super::fault::Fault;
 use super::job::{Job, Kind};
 use http::{HeaderMap, Version};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 /// Headers that name the request and its attempt, in both directions.
@@ -25,14 +25,25 @@ pub enum Event {
     Replayed,
     /// A caller got a whole, correct body that was made of several replies.
     Resumed,
+    /// An attempt began while another of the same request was out.
+    Hedged,
+    ReachedBackup,
     Succeeded(Kind),
     Failed(Kind),
     Cancelled,
 }
 
+/// How one client and its servers are set up.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub version: Version,
+    /// Two servers, with failover, hedging, a hook and a token.
+    pub has_replicas: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Books {
-    pub version: Version,
+    pub setup: Setup,
     pub events: BTreeMap<Event, u64>,
     /// Why requests failed.
     pub failures: BTreeMap<String, u64>,
@@ -46,43 +57,59 @@ pub struct Entry {
     /// The latest attempt whose head reached the client.
     pub answered: u64,
     /// Attempts that were answered and not timed out. A hint that is lost on the way binds nobody.
-    pub heard: Vec<u64>,
-    /// Attempts that were given a hint, and when it runs out.
-    pub hints: Vec<(u64, Instant)>,
+    /// With each is the latest attempt that had begun by then, which is too soon to be bound.
+    pub heard: Vec<(u64, u64)>,
+    /// Attempts that were given a hint, the server that gave it, and when it runs out.
+    pub hints: Vec<(u64, usize, Instant)>,
+    /// Each attempt that is out holds a clone.
+    pub out: Arc<()>,
     pub edition: usize,
     pub was_asked_for_rest: bool,
     has_arrived: bool,
 }
 
 pub struct Ledger {
-    pub version: Version,
+    pub setup: Setup,
     books: Mutex<Books>,
     entries: Mutex<BTreeMap<u64, Entry>>,
 }
 
 impl Ledger {
-    pub fn new(version: Version) -> Self {
+    pub fn new(setup: Setup) -> Self {
         let (events, failures, violations) = Default::default();
-        let books = Mutex::new(Books { version, events, failures, violations });
-        Self { version, books, entries: Mutex::default() }
+        let books = Mutex::new(Books { setup, events, failures, violations });
+        Self { setup, books, entries: Mutex::default() }
     }
 
     pub fn entry<T>(&self, id: u64, change: impl FnOnce(&mut Entry) -> T) -> T {
         change(self.entries.lock().unwrap().entry(id).or_default())
     }
 
+    /// Gives the next number to an attempt that the layers have let through.
+    pub fn number_attempt(&self, headers: &mut HeaderMap) {
+        let attempt = self.entry(number(headers, ID), |entry| {
+            entry.attempts += 1;
+            entry.attempts
+        });
+        headers.insert(ATTEMPT, attempt.into());
+    }
+
     /// Books an attempt that the server takes in.
-    pub fn arrive(&self, job: &Job, attempt: u64) {
+    pub fn arrive(&self, job: &Job, attempt: u64, server: usize) {
         let now = Instant::now();
         let (is_repeat, due) = self.entry(job.id, |entry| {
-            let binding = entry.hints.iter().filter(|(given, _)| {
+            let binding = entry.hints.iter().filter(|(given, by, _)| {
                 // An attempt that timed out can arrive after its successors.
-                *given < attempt && entry.heard.contains(given)
+                *by == server
+                    && entry.heard.iter().any(|(heard, begun)| heard == given && *begun < attempt)
             });
-            let due = binding.map(|(_, due)| *due).max();
+            let due = binding.map(|(.., due)| *due).max();
             (std::mem::replace(&mut entry.has_arrived, true), due)
         });
         self.count(Event::Arrived);
+        if server > 0 {
+            self.count(Event::ReachedBackup);
+        }
         if is_repeat && job.kind == Kind::UnkeyedPost {
             self.violation(job, "an unkeyed POST arrived twice");
         }

@@ -15,7 +15,7 @@ mod usage;
 use futures_util::{StreamExt, future::join_all, stream};
 use http::Version;
 use job::Job;
-use ledger::Ledger;
+use ledger::{Ledger, Setup};
 use report::Report;
 use stack::Stack;
 use std::ops::Range;
@@ -24,8 +24,14 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 use usage::Usage;
 
-/// Requests under way at once, on each protocol.
-const CALLERS: usize = 48;
+/// Requests under way at once, in each setup.
+const CALLERS: usize = 24;
+const SETUPS: [Setup; 4] = [
+    Setup { version: Version::HTTP_11, has_replicas: false },
+    Setup { version: Version::HTTP_2, has_replicas: false },
+    Setup { version: Version::HTTP_11, has_replicas: true },
+    Setup { version: Version::HTTP_2, has_replicas: true },
+];
 /// Only something that would never end takes this long, however slow the machine.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// How often the run looks at itself.
@@ -36,7 +42,7 @@ pub struct Plan {
     pub seed: u64,
     /// Heap and sockets are measured after each.
     pub rounds: u64,
-    /// Requests in a round, half on each protocol.
+    /// Requests in a round, in equal parts for the setups.
     pub round_size: u64,
     /// For an attempt, and for an idle body.
     pub timeout: Duration,
@@ -50,18 +56,22 @@ pub fn run(plan: Plan) -> Report {
 async fn soak(plan: Plan) -> Report {
     let start = Instant::now();
     let (mut servers, mut stacks) = (Vec::new(), Vec::new());
-    for version in [Version::HTTP_11, Version::HTTP_2] {
-        let ledger = Arc::new(Ledger::new(version));
-        let server = origin::start(plan.seed, ledger.clone()).await;
-        stacks.push(Stack::new(plan, server.url("/"), ledger));
-        servers.push(server);
+    for setup in SETUPS {
+        let (ledger, mut urls) = (Arc::new(Ledger::new(setup)), Vec::new());
+        for place in 0..=usize::from(setup.has_replicas) {
+            let server = origin::start(plan.seed, place, ledger.clone()).await;
+            urls.push(server.url("/"));
+            servers.push(server);
+        }
+        stacks.push(Stack::new(plan, urls, ledger));
     }
     let idle = Usage::now();
     let mut rounds = Vec::with_capacity(plan.rounds as usize);
-    let share = plan.round_size / 2;
+    let parts = SETUPS.len() as u64;
+    let share = plan.round_size / parts;
     for round in 0..plan.rounds {
-        let sends = stacks.iter().zip(0..).map(|(stack, half)| {
-            let first = (2 * round + half) * share;
+        let sends = stacks.iter().zip(0..).map(|(stack, part)| {
+            let first = (parts * round + part) * share;
             send_all(stack, plan.seed, first..first + share)
         });
         let (mut sending, mut peak_sockets) = (join_all(sends), 0);

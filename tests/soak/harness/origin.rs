@@ -13,15 +13,18 @@ use tokio::sync::Notify;
 
 pub struct Connection {
     pub seed: u64,
+    /// The server's place among the client's endpoints.
+    pub server: usize,
     pub ledger: Arc<Ledger>,
     pub reset: Notify,
     pub go_away: Notify,
 }
 
-pub async fn start(seed: u64, ledger: Arc<Ledger>) -> Server {
+pub async fn start(seed: u64, server: usize, ledger: Arc<Ledger>) -> Server {
     Server::tcp(move |_, socket| {
         let (reset, go_away) = Default::default();
-        let connection = Arc::new(Connection { seed, ledger: ledger.clone(), reset, go_away });
+        let connection =
+            Arc::new(Connection { seed, server, ledger: ledger.clone(), reset, go_away });
         // The server keeps finished tasks for a while. Unboxed, they would blur the heap's figure.
         Box::pin(serve(connection, socket))
     })

@@ -3,7 +3,7 @@
 use super::fault::Fault;
 use super::job::Kind;
 use super::ledger::{Books, Event};
-use super::{CALLERS, Plan};
+use super::{CALLERS, Plan, SETUPS};
 use http::Version;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -11,8 +11,9 @@ use std::time::Duration;
 
 /// Room for what comes and goes, such as learned rates and the server's finished tasks.
 const HEAP_SLACK: isize = 32 * 1024;
-/// A connection takes three descriptors here. A caller has one, and may leave a few to close.
-const MAX_SOCKETS: usize = 3 * 4 * CALLERS;
+/// A connection takes three descriptors here. A caller has one to each server, and may leave a few
+/// to close.
+const MAX_SOCKETS: usize = 3 * 3 * SETUPS.len() * CALLERS;
 
 /// Both figures count from the start of the run.
 pub struct Round {
@@ -32,9 +33,9 @@ impl Report {
     /// Panics if a promise was broken, or if the run was too gentle or too rough to tell.
     pub fn check(&self) {
         for books in &self.books {
-            let Books { version, violations, .. } = books;
+            let Books { setup, violations, .. } = books;
             let first = &violations[..violations.len().min(5)];
-            assert!(first.is_empty(), "{} violations on {version:?}: {first:#?}", violations.len());
+            assert!(first.is_empty(), "{} violations in {setup:?}: {first:#?}", violations.len());
             check_coverage(books);
         }
         // The first round fills the tables and caches.
@@ -47,22 +48,25 @@ impl Report {
 }
 
 fn check_coverage(books: &Books) {
-    let version = books.version;
+    let setup = books.setup;
     let faults = Fault::SHARES.into_iter().map(|(fault, _)| fault);
-    let faults = faults.filter(|fault| *fault != Fault::Refuse || version == Version::HTTP_2);
+    let faults = faults.filter(|fault| match fault {
+        Fault::Refuse => setup.version == Version::HTTP_2,
+        Fault::Unauthorized => setup.has_replicas,
+        _ => true,
+    });
+    let of_replicas =
+        [Event::Hedged, Event::ReachedBackup].into_iter().filter(|_| setup.has_replicas);
     let recoveries = [Event::CameAfterHint, Event::Replayed, Event::Resumed, Event::Cancelled];
-    for event in faults.map(Event::Injected).chain(recoveries) {
-        assert!(count(books, event) > 0, "{event:?} never happened on {version:?}");
+    for event in faults.map(Event::Injected).chain(recoveries).chain(of_replicas) {
+        assert!(count(books, event) > 0, "{event:?} never happened in {setup:?}");
     }
     // Nothing may save an unkeyed POST from a fault, be it a neighbour's on the same connection.
     let least_percent =
         [(Kind::Get, 85), (Kind::Put, 75), (Kind::KeyedPost, 75), (Kind::UnkeyedPost, 30)];
     for (kind, percent) in least_percent {
         let (good, bad) = (count(books, Event::Succeeded(kind)), count(books, Event::Failed(kind)));
-        assert!(
-            100 * good > percent * (good + bad),
-            "{kind:?}, {version:?}: {good} to {bad} failed"
-        );
+        assert!(100 * good > percent * (good + bad), "{kind:?}, {setup:?}: {good} to {bad} failed");
     }
 }
 
@@ -78,7 +82,8 @@ impl fmt::Display for Report {
             let cells = self.books.iter().map(|books| format!("{:>10}", cell(books)));
             writeln!(f, "{name:64}{}", cells.collect::<String>())
         };
-        row("", &|books| format!("{:?}", books.version))?;
+        row("", &|books| format!("{:?}", books.setup.version))?;
+        row("Servers", &|books| (1 + u8::from(books.setup.has_replicas)).to_string())?;
         for event in self.books.iter().flat_map(|it| it.events.keys()).collect::<BTreeSet<_>>() {
             row(&format!("{event:?}"), &|books| count(books, *event).to_string())?;
         }

@@ -3,9 +3,10 @@
 use super::Plan;
 use super::exchange::BLOCK_PAGE;
 use super::job::{BUFFER_LIMIT, REPLAY_LIMIT, SCAN_LIMIT};
-use super::ledger::{ATTEMPT, ID, Ledger, number};
+use super::ledger::{ATTEMPT, Event, ID, Ledger, number};
 use bytes::Bytes;
 use http::{Request, Response, Version};
+use http_body::Body;
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
@@ -14,37 +15,41 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::util::BoxCloneSyncService;
-use tower::{ServiceBuilder, ServiceExt, service_fn};
+use tower::{Layer, Service, ServiceBuilder, ServiceExt, service_fn};
 use tower_http_retry::backoff::Schedule;
 use tower_http_retry::block::BlockLayer;
 use tower_http_retry::body::ReplayBody;
 use tower_http_retry::buffer::BufferResponseLayer;
+use tower_http_retry::failover::Endpoint;
+use tower_http_retry::prepare::Token;
 use tower_http_retry::resume::ResumeLayer;
 use tower_http_retry::{BreakerLayer, Error, RetryLayer, StandardLayer, ThrottleLayer};
+use tower_http_retry::{FailoverLayer, HedgeLayer, PrepareLayer};
 
-/// Of the throttle. With several, one key's hold does not stop all traffic.
+/// Of the throttle, for each server. With several, one key's hold does not stop all traffic.
 const KEYS: u64 = 8;
 /// In requests a second, for each key.
 const SLOWEST_RATE: f64 = 100.0;
 
 pub type Upload = UnsyncBoxBody<Bytes, Infallible>;
 pub type Download = UnsyncBoxBody<Bytes, Error>;
+type Boxed = BoxCloneSyncService<Request<Upload>, Response<Download>, Error>;
 
 #[derive(Clone)]
 pub struct Stack {
-    pub service: BoxCloneSyncService<Request<Upload>, Response<Download>, Error>,
-    pub url: String,
+    pub service: Boxed,
+    pub urls: Vec<String>,
     pub ledger: Arc<Ledger>,
     throttle: ThrottleLayer,
 }
 
 impl Stack {
-    pub fn new(plan: Plan, url: String, ledger: Arc<Ledger>) -> Self {
+    pub fn new(plan: Plan, urls: Vec<String>, ledger: Arc<Ledger>) -> Self {
         let ms = Duration::from_millis;
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new())
-            .http2_only(ledger.version == Version::HTTP_2)
+            .http2_only(ledger.setup.version == Version::HTTP_2)
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(ms(100))
             .build(connector);
@@ -68,16 +73,22 @@ impl Stack {
         let books = ledger.clone();
         let numbered = service_fn(move |mut request: Request<ReplayBody<Upload>>| {
             let (books, id) = (books.clone(), number(request.headers(), ID));
-            let attempt = books.entry(id, |entry| {
-                entry.attempts += 1;
-                entry.attempts
-            });
-            request.headers_mut().insert(ATTEMPT, attempt.into());
+            if !books.setup.has_replicas {
+                books.number_attempt(request.headers_mut());
+            }
+            let attempt = number(request.headers(), ATTEMPT);
+            let out = books.entry(id, |entry| entry.out.clone());
+            if Arc::strong_count(&out) > 2 {
+                books.count(Event::Hedged);
+            }
             let response = inspected.clone().oneshot(request);
             async move {
                 let result = response.await;
+                drop(out);
                 books.entry(id, |entry| {
-                    entry.heard.extend((entry.answered == attempt).then_some(attempt))
+                    entry
+                        .heard
+                        .extend((entry.answered == attempt).then_some((attempt, entry.attempts)))
                 });
                 result
             }
@@ -86,25 +97,39 @@ impl Stack {
         // Far shorter than any hint, so that a retry that ignores one is early.
         let schedule = Schedule::exponential(ms(1), 2.0, ms(8)).unwrap().seed(plan.seed);
         let retry = RetryLayer::new().schedule(schedule.clone()).max_retries(8);
-        let throttle =
-            ThrottleLayer::new().key(|head| Some((number(&head.headers, ID) % KEYS).to_string()));
+        let throttle = ThrottleLayer::new()
+            .key(|head| Some(format!("{} at {}", number(&head.headers, ID) % KEYS, head.uri)));
         let standard = StandardLayer::new()
             .retry(retry.replay_bodies(REPLAY_LIMIT))
             .breaker(BreakerLayer::new().open_intervals(ms(5), ms(50)).unwrap())
             .throttle(throttle.clone())
             .attempt_timeout(plan.timeout)
             .idle_timeout(plan.timeout);
-        let service = ServiceBuilder::new()
-            .layer(ResumeLayer::new().schedule(schedule).idle_timeout(plan.timeout))
-            .layer(standard)
-            .service(numbered)
-            .map_response(|response| response.map(BodyExt::boxed_unsync));
-        Self { service: BoxCloneSyncService::new(service), url, ledger, throttle }
+        let resume = ResumeLayer::new().schedule(schedule).idle_timeout(plan.timeout);
+        let service = if ledger.setup.has_replicas {
+            let endpoints = urls.iter().map(|url| Endpoint::new(url).unwrap());
+            let books = ledger.clone();
+            let numbering = PrepareLayer::new().hook(move |mut attempt| {
+                books.number_attempt(&mut attempt.head_mut().headers);
+                async { Ok(attempt) }
+            });
+            let standard = standard
+                // Far more hedges than a service would want, so that many are cancelled.
+                .hedge(HedgeLayer::new().delay(ms(5)).budget(0.3).unwrap())
+                .failover(FailoverLayer::new(endpoints).unwrap())
+                .prepare(numbering);
+            // Further in, so that an attempt has its number as soon as the throttle lets it go.
+            let token = Token::new(&urls, || async { Ok("token".into()) }).unwrap();
+            boxed((resume, standard, PrepareLayer::new().token(token)).layer(numbered))
+        } else {
+            boxed((resume, standard).layer(numbered))
+        };
+        Self { service, urls, ledger, throttle }
     }
 
     /// The throttle takes random rejections for a limit, and would slow the run to a crawl.
     pub fn keep_pace(&self) {
-        for key in (0..KEYS).map(|key| key.to_string()) {
+        for key in self.keys() {
             let rate = self.throttle.state(&key).and_then(|state| state.rate());
             if rate.is_some_and(|rate| rate < SLOWEST_RATE) {
                 self.throttle.clear(&key);
@@ -114,10 +139,23 @@ impl Stack {
 
     /// Checks that no request has kept its place in the throttle, and empties the ledger.
     pub fn close_round(&self) {
-        for key in 0..KEYS {
-            let state = self.throttle.state(&key.to_string()).expect("every key has been used");
+        for key in self.keys() {
+            let state = self.throttle.state(&key).expect("every key has been used");
             assert_eq!((state.queued(), state.in_flight()), (0, 0), "the throttle's key {key}");
         }
         self.ledger.forget_requests();
     }
+
+    fn keys(&self) -> impl Iterator<Item = String> {
+        self.urls.iter().flat_map(|url| (0..KEYS).map(move |key| format!("{key} at {url}")))
+    }
+}
+
+fn boxed<S, B>(service: S) -> Boxed
+where
+    S: Service<Request<Upload>, Response = Response<B>, Error = Error, Future: Send>,
+    S: Clone + Send + Sync + 'static,
+    B: Body<Data = Bytes, Error = Error> + Send + 'static,
+{
+    Boxed::new(service.map_response(|response| response.map(BodyExt::boxed_unsync)))
 }
