@@ -95,6 +95,7 @@ pub use util::SettingError;
 #[cfg(all(
     doctest,
     feature = "block",
+    feature = "config",
     feature = "paginate",
     feature = "redis",
     feature = "reqwest-middleware"
@@ -120,4 +121,12 @@ mod manual {
     mod clients {}
     #[doc = include_str!("../docs/migrating.md")]
     mod migrating {}
+    #[doc = include_str!("../docs/replicas.md")]
+    mod replicas {}
+    #[doc = include_str!("../docs/hooks.md")]
+    mod hooks {}
+    #[doc = include_str!("../docs/llm.md")]
+    mod llm {}
+    #[doc = include_str!("../docs/configuration.md")]
+    mod configuration {}
 }

@@ -5,11 +5,8 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::header::{CONNECTION, HOST, RETRY_AFTER, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, StatusCode, Uri};
-use http_retry::{stderr, transport::Client};
-use tower::{Service, ServiceExt};
-use tower_http_retry::Error;
-use tower_http_retry::body::{ReplayBodies, ReplayBody};
-use tower_http_retry::standard::Standard;
+use http_retry::stderr;
+use tower_http_retry::{BoxClient, Error};
 
 /// RFC 9110, section 7.6.1, and the credentials that are meant for a proxy.
 const HOP_BY_HOP: [&str; 8] = [
@@ -25,17 +22,16 @@ const HOP_BY_HOP: [&str; 8] = [
 
 #[derive(Clone)]
 pub struct Proxy {
-    pub client: Standard<Client<ReplayBody<Body>>, ReplayBodies>,
+    pub client: BoxClient<Body>,
+    /// The first. The client fails over from there.
     pub upstream: Uri,
 }
 
-pub async fn forward(State(mut proxy): State<Proxy>, request: Request) -> Response {
+pub async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
     let Some(request) = outbound(request, proxy.upstream) else {
         return (StatusCode::BAD_REQUEST, "the request has no path\n").into_response();
     };
-    // Not `oneshot`: rustc cannot prove its future `Send` if the client's type names a `BoxError`.
-    let answer = async { proxy.client.ready().await?.call(request).await };
-    match answer.await {
+    match proxy.client.send(request).await {
         Ok(response) => {
             let (mut head, body) = response.into_parts();
             drop_hop_by_hop(&mut head.headers);

@@ -1,6 +1,6 @@
 //! The proxy example, run as a user runs it.
 
-use crate::support::example;
+use crate::support::{example, server::refusing};
 use crate::upstream::{CUT, Recorder, client, numbers, raw, stream};
 use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -103,4 +103,61 @@ async fn a_length_beside_chunks_does_not_trim_the_response() {
         .await;
     let (url, _proxy) = proxy(&[&upstream.url("")]).await;
     assert_eq!(client().get(url).send().await.unwrap().text().await.unwrap(), "whole");
+}
+
+#[tokio::test]
+async fn a_post_goes_on_to_the_next_upstream_if_the_first_is_dead() {
+    let ((dead, _socket), live) = (refusing(), Recorder::start(&["200"]).await);
+    let (url, _proxy) = proxy(&[&dead, &live.url()]).await;
+    assert_eq!(client().post(url).body(stream(b"order")).send().await.unwrap().status(), 200);
+    assert_eq!(live.requests()[0].headers()["host"], live.server.address.to_string());
+    assert_eq!(live.bodies(), ["order"]);
+}
+
+#[tokio::test]
+async fn with_hedge_an_answer_that_never_comes_is_asked_for_again() {
+    let upstream = Recorder::start(&[&["200"; 40][..], &["hang", "200"]].concat()).await;
+    let (url, _proxy) = proxy(&["--hedge", "--timeout", "3600", &upstream.url()]).await;
+    let client = client();
+    for _ in 0..41 {
+        let answer = client.get(&url).timeout(std::time::Duration::from_secs(60)).send().await;
+        assert_eq!(answer.unwrap().status(), 200);
+    }
+    assert_eq!(upstream.server.requests(), 42);
+}
+
+fn config_file(text: &str) -> (String, tempfile::TempPath) {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    std::fs::write(&path, text).unwrap();
+    (path.to_str().unwrap().into(), path)
+}
+
+#[tokio::test]
+async fn a_file_from_windows_gives_the_settings_and_the_upstreams() {
+    let upstream = Recorder::start(&["503"]).await;
+    let (path, _file) = config_file(&format!(
+        "\u{feff}retry.max_retries = 0\r\n[[endpoints]]\r\nurl = '{}'\r\ncredentials.x-key = 'k'\r\n",
+        upstream.url()
+    ));
+    let (url, _proxy) = proxy(&["--config", &path]).await;
+    assert_eq!(client().get(url).send().await.unwrap().status(), 503);
+    let [request] = &upstream.requests()[..] else { panic!("not one attempt") };
+    assert_eq!(request.headers()["x-key"], "k");
+}
+
+#[tokio::test]
+async fn a_bad_file_is_refused_with_the_cause_and_without_its_secrets() {
+    for (text, cause) in [
+        ("[timeouts]\natempt = '1s'", "timeouts.atempt"),
+        ("[[endpoints]]\ncredentials.authorization = hunter2", "line 2"),
+        ("[[endpoints]]\nurl = 'http://127.0.0.1:1'", "not both"),
+    ] {
+        let (path, _file) = config_file(text);
+        let arguments = ["--listen", "127.0.0.1:0", "--config", &path, "http://127.0.0.1:1"];
+        let example::Output { code, stderr, .. } = example::run("proxy", &arguments).await;
+        assert!(
+            code == Some(1) && stderr.contains(cause) && !stderr.contains("hunter2"),
+            "{stderr}"
+        );
+    }
 }

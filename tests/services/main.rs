@@ -5,6 +5,7 @@ mod support;
 
 mod config;
 mod embedding;
+mod examples;
 mod failover;
 mod failover_sockets;
 mod hedge;
