@@ -154,12 +154,12 @@ pub(super) async fn within<T>(
 impl Lease {
     /// After a 401, gives the token up and asks the retry layer for another attempt.
     pub(super) fn settle<B>(self, response: &mut Response<B>) {
-        // After a redirect the request has been processed, and the 401 may be another server's.
-        let is_redirected = response.extensions().get::<Redirected>().is_some();
         if response.status() != StatusCode::UNAUTHORIZED || self.is_renewed {
             return;
         }
         lock(&self.current).take_if(|current| current.same_channel(&self.edition));
+        // After a redirect the request has been processed, and the 401 may be another server's.
+        let is_redirected = response.extensions().get::<Redirected>().is_some();
         let verdict = Verdict { unprocessed: !is_redirected, ..RENEW };
         Outcome::of(&*response).with_verdict(verdict).attach_to(response);
     }

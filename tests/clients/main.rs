@@ -10,4 +10,5 @@ mod proxy;
 mod reqwest_bodies;
 mod reqwest_failures;
 mod reqwest_layers;
+mod reqwest_replicas;
 mod upstream;

@@ -5,10 +5,11 @@ use crate::support::{get, headers, post, request, secs};
 use futures_util::future::join_all;
 use http::{HeaderValue, Method};
 use tokio::time::{Instant, sleep};
-use tower::{Layer, ServiceExt};
-use tower_http_retry::classify::Verdict;
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http_retry::classify::{ErrorClass, Verdict};
 use tower_http_retry::failover::Endpoint;
 use tower_http_retry::retry::RetryOverride;
+use tower_http_retry::{Error, ErrorKind};
 use tower_http_retry::{FailoverLayer, History, RetryLayer, StandardLayer, ThrottleLayer};
 
 fn standard() -> StandardLayer {
@@ -31,6 +32,17 @@ async fn a_request_moves_on_without_a_backoff_only_if_that_may_help() {
         let _ = standard().layer(hosts.clone()).oneshot(get(A)).await;
         assert_eq!((hosts.counts(), start.elapsed()), ((1, moves.into()), secs(0.0)), "{first}");
     }
+}
+
+#[tokio::test]
+async fn a_bad_certificate_is_final_for_its_endpoint_only() {
+    let server = service_fn(|request: http::Request<_>| async move {
+        match request.uri().host() {
+            Some("a.test") => Err(Error::new(ErrorKind::Tls, ErrorClass::Permanent)),
+            _ => Ok(http::Response::new(String::new())),
+        }
+    });
+    assert_eq!(standard().layer(server).oneshot(get(A)).await.unwrap().status(), 200);
 }
 
 #[tokio::test(start_paused = true)]
