@@ -67,7 +67,7 @@ impl Error {
     }
 
     /// The response's status, for the kinds [`Status`](ErrorKind::Status) and
-    /// [`NotJson`](ErrorKind::NotJson).
+    /// [`NotJson`](ErrorKind::NotJson), and for a 206.
     pub fn status(&self) -> Option<StatusCode> {
         self.0.status
     }

@@ -29,7 +29,7 @@ pub(super) struct PageRequest {
     pub(super) headers: HeaderMap,
     /// JSON, which makes it a POST.
     pub(super) body: Option<String>,
-    /// Those in the body.
+    /// Those that are not the endpoint's.
     pub(super) credentials: Vec<String>,
     /// `None` leaves it to the method.
     pub(super) is_idempotent: Option<bool>,
@@ -119,7 +119,9 @@ impl Client {
                 }
             } else if is_part(&response) {
                 let message = "the server sent only a part of the page (206 Partial Content)";
-                return Err(Error::new(ErrorKind::Incomplete, message));
+                return Err(
+                    Error::new(ErrorKind::Incomplete, message).with_status(response.status())
+                );
             } else if response.status().is_success() {
                 let (head, body) = response.into_parts();
                 let body = read(body, endpoint.max_body_size).await?;

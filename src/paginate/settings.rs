@@ -13,8 +13,20 @@ use http::{Extensions, HeaderName, HeaderValue, Uri};
 use url::Url;
 
 /// Parameters that say where a list begins, in lower case and letters only.
-const START_PARAMS: &str = "page pagenumber pageoffset pagecursor pageafter offset start startat \
-    startindex skip from cursor after startingafter pagetoken continue marker";
+const PAGE_PARAMS: [&str; 4] = ["page", "pagenumber", "start", "startindex"];
+const OFFSET_PARAMS: [&str; 5] = ["offset", "pageoffset", "startat", "skip", "from"];
+const CURSOR_PARAMS: [&str; 8] = [
+    "cursor",
+    "pagecursor",
+    "after",
+    "pageafter",
+    "startingafter",
+    "pagetoken",
+    "continue",
+    "marker",
+];
+/// A larger `from` or `start` is a Unix time.
+const MAX_POSITION: u64 = 1_000_000_000;
 
 pub(super) struct Settings {
     pub(super) endpoint: Endpoint,
@@ -55,19 +67,13 @@ impl Settings {
 
     /// Whether the caller has left out an unknown number of items, so that no count can match.
     pub(super) fn begins_midway(&self) -> bool {
-        let is_midway = |value: &str| !["", "0", "1", "-1", "*"].contains(&value);
-        if matches!(self.next.source(), Some(Source::Offset)) {
-            return false;
-        }
-        self.own_value().is_some_and(|value| is_midway(&value))
-            || self.endpoint.url.query_pairs().any(|(name, value)| {
-                let name = name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_lowercase();
-                let is_start = START_PARAMS.split(' ').any(|known| known == name);
-                // As a date, `start` or `after` is a filter, which the count allows for.
-                let is_date =
-                    value.get(..4).and_then(whole_number).is_some() && value.contains('-');
-                is_start && is_midway(&value) && !is_date
-            })
+        let own = match self.next.source() {
+            Some(Source::Offset) => return false,
+            Some(Source::Number | Source::Page(_)) => "page",
+            _ => "cursor",
+        };
+        self.own_value().is_some_and(|value| skips_items(own, &value))
+            || self.endpoint.url.query_pairs().any(|(name, value)| skips_items(&name, &value))
     }
 
     /// What the first request has in place of the strategy's parameter.
@@ -98,6 +104,9 @@ impl Settings {
         request.body = body.map(|body| body.text.clone());
         request.credentials =
             self.body.iter().chain(body).flat_map(JsonBody::credentials).collect();
+        if let Some((url, _)) = &self.later {
+            request.credentials.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
+        }
         request.is_idempotent = match self.next.source() {
             // Each request moves the server on, even if its reply is lost.
             Some(Source::Scroll(_)) if !is_first => Some(false),
@@ -127,4 +136,16 @@ impl Settings {
         }
         Ok(request)
     }
+}
+
+/// A filter, such as `after=2026-01-01`, skips none: the API's count allows for it.
+fn skips_items(name: &str, value: &str) -> bool {
+    let name = &*name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_lowercase();
+    let number = whole_number(value).filter(|number| *number < MAX_POSITION).unwrap_or(0);
+    let is_date = value
+        .split_once('-')
+        .is_some_and(|(year, _)| year.len() == 4 && whole_number(year).is_some());
+    PAGE_PARAMS.contains(&name) && number > 1
+        || OFFSET_PARAMS.contains(&name) && number > 0
+        || CURSOR_PARAMS.contains(&name) && !["", "0", "-1", "*"].contains(&value) && !is_date
 }

@@ -1,8 +1,9 @@
 //! Credentials that a server echoes.
 
 use crate::api::*;
-use crate::support::server::reply;
+use crate::support::{paused_runtime, seeded, server::reply};
 use http::header::AUTHORIZATION;
+use proptest::prelude::*;
 use tower_http_retry::paginate::{ErrorKind, JsonBody, Paginator};
 
 fn echoing(echo: &str) -> Api {
@@ -48,4 +49,26 @@ async fn so_are_parameters_parts_of_long_tokens_and_keys_in_a_body() {
     let body = JsonBody::new(r#"{"auth": {"client_secret": "s3cr3t/1"}}"#).unwrap();
     assert!(!format!("{body:?}").contains("s3cr3t"));
     assert_hidden(Paginator::post(echoing(r"s3cr3t\/1"), endpoint(), body, cursor())).await;
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn any_mix_of_escapes_hides_the_token_amid_any_text(
+        letters in prop::collection::vec((prop::char::range('!', 'ÿ'), 0..3_u8), 6..24),
+        noise in r"[\\%&#;ux0-9é ]{0,20}",
+    ) {
+        let token: String = letters.iter().map(|(letter, _)| letter).collect();
+        let spell = |&(letter, style): &(char, u8)| match style {
+            0 if letter.is_alphanumeric() => letter.to_string(),
+            1 => format!("\\u{:04x}", u32::from(letter)),
+            _ => letter.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect(),
+        };
+        let body = format!("{noise} ({}) {noise}", letters.iter().map(spell).collect::<String>());
+        let api = Api::new(move |_, _| reply(401, "", body.clone()));
+        let list = api.list_at(endpoint().query("key", token), cursor());
+        let error = paused_runtime().block_on(fails(list, &[], ErrorKind::Status));
+        prop_assert!(error.to_string().contains("([hidden])"), "{}", error);
+    }
 }

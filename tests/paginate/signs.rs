@@ -34,6 +34,7 @@ async fn a_field_that_shows_more_is_named_with_its_strategy() {
         (r#""total": 3, "startAt": 0"#, "/total is more", ""),
         (r#""meta": {"total": "3"}"#, "/meta/total is more", ""),
         (r#""total": {"value": 3, "relation": "eq"}"#, "/total is more", ""),
+        (r#""summary": {"all": {"total_count": 3}}"#, "/summary/all/total_count is more", ""),
         (r#""numFound": 3"#, "/numFound is more", ""),
         (r#""count": 3, "next": null, "previous": null"#, "/count is more", ""),
         (r#""nbPages": 2, "page": 0"#, "/nbPages is more", ""),
@@ -153,6 +154,16 @@ async fn a_list_may_grow_be_begun_midway_or_be_left_on_purpose() {
 
     let last = Api::bodies(&[r#"{"total_count": 3, "total_pages": 3, "items": [3]}"#]);
     assert_eq!(all(last.list_at(endpoint().query("page", 3), Next::link())).await, [3]);
+    for (name, value) in
+        [("from", "USD"), ("start", "1798200000"), ("after", "2026-01-01"), ("page", "1")]
+    {
+        fails(
+            last.list_at(endpoint().query(name, value), Next::link()),
+            &[3],
+            ErrorKind::Incomplete,
+        )
+        .await;
+    }
     assert_eq!(all(last.list(Next::custom(|_| Ok(None)))).await, [3]);
 }
 

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// The cursor or page number that means "no more"
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     pub end_value: Option<String>,
+    /// The API ends a list by repeating its cursor or link
+    #[arg(long)]
+    pub repeat_is_end: bool,
     /// The API's count of all items, which the export must match: a JSON pointer, or header:NAME
     #[arg(long, value_name = "POINTER")]
     pub total: Option<String>,

@@ -88,7 +88,7 @@ fn advice(error: &paginate::Error, arguments: &Arguments) -> Option<String> {
             format!("try --next {strategy}")
         }
         (Some(strategy), _) => format!("try --next {strategy} --param NAME"),
-        (None, ErrorKind::Incomplete) => {
+        (None, ErrorKind::Incomplete) if error.status().is_none() => {
             "--next names a strategy, and --no-check takes the list as it is".into()
         }
         (None, ErrorKind::PageLimit) => "--max-pages raises the limit".into(),

@@ -53,7 +53,7 @@ pub fn choose(arguments: &Arguments, query: Option<&Query>) -> Result<Strategy, 
         Some(Place::Body) if arguments.data.is_some() || query.is_some() => next,
         Some(Place::Body) => return Err("--param-in body needs -d or --graphql".into()),
     };
-    Ok(Strategy { next, can_resume: name != "scroll" })
+    Ok(Strategy { next: next.repeat_is_end(arguments.repeat_is_end), can_resume: name != "scroll" })
 }
 
 fn relay(

@@ -50,7 +50,7 @@ pub(super) enum Topic {
 pub(super) enum Clarity {
     /// It is about paging wherever it stands, as `hasNextPage` is.
     Anywhere,
-    /// It is about this list if it stands by the items, as `totalCount` is.
+    /// It may be about something else if it stands far from the items, as `totalCount` may.
     Nearby,
     /// It may be data, as `total` may, unless its neighbours are about paging.
     InContext,
@@ -70,6 +70,11 @@ pub(super) fn is_one_of(name: &str, words: &str) -> bool {
 
 pub(super) fn is_container(name: &str) -> bool {
     !is_one_of(name, "data result results") && is_made_of(name, &[CONTAINER_WORDS])
+}
+
+pub(super) fn is_plural(name: &str) -> bool {
+    name.ends_with('s')
+        && !is_one_of(name, "stats statistics status details extensions totals counts")
 }
 
 pub(super) fn is_position(name: &str) -> bool {

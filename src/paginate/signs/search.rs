@@ -26,7 +26,14 @@ pub(super) fn search(page: &PageView, items: &Pointer) -> Vec<Sign> {
     let mut search =
         Search { list: path.last().map_or_else(String::new, |key| plain(key)), signs: Vec::new() };
     search.headers(page.headers());
-    let top = Level { pointer: "", name: "", path: Some(&path), is_near: true, depth: 0 };
+    let top = Level {
+        pointer: "",
+        name: "",
+        path: Some(&path),
+        is_near: true,
+        is_other_list: false,
+        depth: 0,
+    };
     search.value(&page.text_without_items(), top);
     search.signs
 }
@@ -45,7 +52,22 @@ struct Level<'a> {
     path: Option<&'a [String]>,
     /// Whether it holds the items, or is there to describe them.
     is_near: bool,
+    /// Whether it is within something like `stargazers`, whose count is its own.
+    is_other_list: bool,
     depth: usize,
+}
+
+impl Level<'_> {
+    /// Whether such a field is about the list, if it stands here.
+    fn admits(&self, topic: Topic, clarity: Clarity) -> bool {
+        match (topic, clarity) {
+            (_, Clarity::Anywhere) => true,
+            (Topic::Count | Topic::PageCount | Topic::Remaining, Clarity::Nearby) => {
+                !self.is_other_list
+            }
+            _ => self.is_near,
+        }
+    }
 }
 
 impl Search {
@@ -67,7 +89,14 @@ impl Search {
                 let pointer = &format!("{}: ", place());
                 self.value(
                     value,
-                    Level { pointer, name: "paging", path: None, is_near: true, depth: 0 },
+                    Level {
+                        pointer,
+                        name: "paging",
+                        path: None,
+                        is_near: true,
+                        is_other_list: false,
+                        depth: 0,
+                    },
                 );
             } else if let Some((topic, clarity, number)) =
                 names::header_endings(name).find_map(|ending| self.read(&ending, value))
@@ -130,7 +159,7 @@ impl Search {
             let path = path.map(|(_, rest)| rest);
             let found = path.is_none().then(|| self.read(name, json)).flatten();
             if let Some((topic, clarity, number)) =
-                found.filter(|(_, clarity, _)| level.is_near || *clarity == Clarity::Anywhere)
+                found.filter(|&(topic, clarity, _)| level.admits(topic, clarity))
             {
                 let is_clear = match clarity {
                     Clarity::Anywhere | Clarity::Nearby => true,
@@ -153,7 +182,11 @@ impl Search {
             } else if json.starts_with(['{', '[']) {
                 let is_near = path.is_some() || names::is_container(name);
                 let depth = level.depth + usize::from(path.is_none());
-                self.value(json, Level { pointer: &place(key), name, path, is_near, depth });
+                let is_other_list = level.is_other_list || !is_near && names::is_plural(name);
+                self.value(
+                    json,
+                    Level { pointer: &place(key), name, path, is_near, is_other_list, depth },
+                );
             }
         }
     }
