@@ -1,5 +1,8 @@
 //! The `fetch` example, run as a user runs it.
 
+#[path = "fetch_responses.rs"]
+mod responses;
+
 use crate::feed::{Feed, noise, read};
 use crate::origin::answer;
 use crate::support::example::{self, command};
