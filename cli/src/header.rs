@@ -22,7 +22,12 @@ pub fn collect(arguments: &[String]) -> Result<HeaderMap, String> {
             add(argument)?;
             continue;
         };
-        for (number, line) in text_file::lines(&text_file::read(Path::new(path))?) {
+        let text = text_file::read(Path::new(path))?;
+        // As a failed login leaves it. Without its token, an API may list only what is public.
+        if text_file::lines(&text).next().is_none() {
+            return Err(format!("{path} holds no header"));
+        }
+        for (number, line) in text_file::lines(&text) {
             add(line).map_err(|problem| format!("{path}, line {number}: {problem}"))?;
         }
     }

@@ -44,6 +44,7 @@ async fn bad_options_and_files_are_named_before_any_request() {
     let site = Site::new(|_| reply(200, "", "[]")).await;
     let (folder, commands) = commands(&site.url("/"));
     let folder = (folder.with("h", "a: 1\nBearer s3cret\n").with("wide", b"a\0:\0"))
+        .with("empty", "\n")
         .with("typo", "[retry]\nmax_retires = 2")
         .with("unitless", "[timeouts]\nattempt = 5")
         .with("broken", "[retry]\n\nmax_retries: 2");
@@ -51,6 +52,7 @@ async fn bad_options_and_files_are_named_before_any_request() {
         for (options, cause) in [
             ("-H @h", "h, line 2: a header must be"),
             ("-H @wide", "UTF-8"),
+            ("-H @empty", "empty holds no header"),
             ("-H @absent", "cannot read absent"),
             ("--config typo", "max_retires"),
             ("--config unitless", "timeouts.attempt"),
