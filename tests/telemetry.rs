@@ -51,7 +51,7 @@ fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
         format!(
             r#"giving up http.request.method="POST" {request}=0 http.response.status_code=503 retry.stop="not_idempotent""#
         ),
-        "holding requests retry.wait_seconds=2.0".into(),
+        r#"holding requests throttle.origin="https://api.test:8443" throttle.scope="credential_and_route" throttle.reason="rate_limited" retry.wait_seconds=2.0"#.into(),
         r#"circuit open server.address="api.test" retry.wait_seconds=1.0"#.into(),
         r#"circuit closed server.address="api.test""#.into(),
     ] {

@@ -9,6 +9,7 @@ mod key;
 mod method;
 mod outcome;
 mod overrides;
+mod probe;
 mod result;
 mod status;
 mod stop;
@@ -30,5 +31,6 @@ pub(crate) use idempotence::{Idempotence, is_effect_unknown};
 pub(crate) use method::{
     IDEMPOTENCY_KEY, IDEMPOTENT_METHODS, has_idempotency_key, is_idempotency_key,
 };
+pub(crate) use probe::Probe;
 pub(crate) use status::{StatusSet, is_failure, is_transient};
 pub(crate) use verdict::Timing;

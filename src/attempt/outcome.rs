@@ -20,6 +20,8 @@ pub struct Outcome {
     pub(crate) is_explicit: bool,
     /// For a block page: a limit of retries that takes the place of the retry layer's.
     pub(crate) block_retries: Option<u32>,
+    /// The attempt was a probe while nothing was accepted, so time limits its retry, not a count.
+    pub(crate) is_waited_out: bool,
 }
 
 /// What an attempt says about the origin's health. The circuit breaker reads it.
@@ -63,6 +65,7 @@ impl Outcome {
         retry_after: None,
         is_explicit: false,
         block_retries: None,
+        is_waited_out: false,
     };
 
     /// Whether the caller got what it asked for. A 200 can fail, as a challenge page does.

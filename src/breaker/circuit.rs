@@ -1,14 +1,15 @@
-//! The states of one origin's circuit. Nothing here reads a clock.
+//! The states of one circuit. Nothing here reads a clock.
 
+use super::settings::Thresholds;
 use crate::telemetry::OpenCircuit;
 use crate::util::clock;
-use crate::util::table::EvictionPriority;
+use crate::util::scope::{Group, Scope};
 use std::time::Duration;
 use tokio::time::Instant;
 
 /// Failures further apart than this are not one outage.
 const STREAK_MEMORY: Duration = Duration::from_secs(300);
-/// A probe that is still out after this long is given up, in case it has no timeout.
+/// A probe that is still out after this long is given up, however long the intervals are.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Whether a circuit lets requests through.
@@ -23,95 +24,123 @@ pub enum CircuitState {
     HalfOpen,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Settings {
-    pub(super) failure_threshold: u32,
-    pub(super) first_interval: Duration,
-    pub(super) max_interval: Duration,
+/// What a breaker knows of a request.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub(super) group: Group,
+    /// A hash of the path and the query.
+    pub(super) url: u64,
 }
 
-/// An origin in trouble. A healthy one has no circuit.
-#[derive(Debug)]
-pub(super) enum Circuit {
-    Failing { streak: u32, latest: Instant },
-    Open { until: Instant, interval: Duration, probe: Option<Instant>, _counted: OpenCircuit },
+/// A request that failed.
+#[derive(Clone, Copy)]
+pub(super) struct Failure {
+    pub(super) target: Target,
+    /// The server answered, so the fault may be this URL's alone.
+    pub(super) was_answered: bool,
+    /// When it left, if it was a probe.
+    pub(super) probe: Option<Instant>,
 }
 
-/// What an admitted request is: the probe, known by when it left, or an ordinary one.
-pub(super) type Probe = Option<Instant>;
+/// Requests that keep failing. Healthy ones have no circuit.
+pub(super) struct Circuit {
+    pub(super) scope: Scope,
+    streak: u32,
+    latest: Instant,
+    open: Option<Open>,
+}
+
+struct Open {
+    since: Instant,
+    interval: Duration,
+    /// The URL that failed last, if the server answered it.
+    failed_url: Option<u64>,
+    /// When the probe left, and its group.
+    probe: Option<(Instant, Group)>,
+    _counted: OpenCircuit,
+}
 
 impl Circuit {
-    pub(super) fn new(now: Instant) -> Self {
-        Self::Failing { streak: 0, latest: now }
+    pub(super) fn new(scope: Scope, now: Instant) -> Self {
+        Self { scope, streak: 0, latest: now, open: None }
     }
 
     pub(super) fn state(&self, now: Instant) -> CircuitState {
-        match self {
-            Self::Failing { .. } => CircuitState::Closed,
-            Self::Open { until, .. } if now < *until => CircuitState::Open,
-            Self::Open { .. } => CircuitState::HalfOpen,
+        match &self.open {
+            None => CircuitState::Closed,
+            Some(open) if open.probe.is_none() && now < clock::after(open.since, open.interval) => {
+                CircuitState::Open
+            }
+            Some(_) => CircuitState::HalfOpen,
         }
     }
 
-    /// Lets a request through, or says how long to stay away.
-    pub(super) fn admit(&mut self, settings: &Settings, now: Instant) -> Result<Probe, Duration> {
-        match self {
-            Self::Failing { .. } => Ok(None),
-            Self::Open { until, .. } if now < *until => Err(*until - now),
-            // The longer the probe has been out, the longer it is likely to take.
-            Self::Open { probe: Some(sent), .. } if now - *sent < PROBE_TIMEOUT => {
-                Err((now - *sent).max(settings.first_interval))
+    pub(super) fn is_stale(&self, now: Instant) -> bool {
+        self.open.is_none() && now - self.latest > STREAK_MEMORY
+    }
+
+    pub(super) fn latest_failure(&self) -> Instant {
+        self.latest
+    }
+
+    /// Lets a request through, as a probe or not, or says how long to stay away.
+    pub(super) fn admit(
+        &mut self,
+        thresholds: &Thresholds,
+        target: Target,
+        now: Instant,
+    ) -> Result<Option<Instant>, Duration> {
+        let Some(open) = &mut self.open else { return Ok(None) };
+        let first = thresholds.first_interval;
+        // What has failed or hangs may be broken by itself, so something else need not wait long.
+        let due = match open.probe {
+            Some((sent, group)) if group != target.group => clock::after(sent, first),
+            Some((sent, _)) => sent + thresholds.max_interval.min(PROBE_TIMEOUT),
+            None if open.failed_url.is_some_and(|url| url != target.url) => {
+                clock::after(open.since, first)
             }
-            Self::Open { probe, .. } => Ok(Some(*probe.insert(now))),
+            None => clock::after(open.since, open.interval),
+        };
+        if now < due {
+            // The longer a probe has been out, the longer it is likely to take.
+            let likely = open.probe.map_or(Duration::MAX, |(sent, _)| (now - sent).max(first));
+            return Err(likely.min(due - now));
         }
+        open.probe = Some((now, target.group));
+        Ok(Some(now))
     }
 
     /// Counts a failure. Returns the interval if the circuit opens for one.
     pub(super) fn fail(
         &mut self,
-        settings: &Settings,
-        request: Probe,
+        thresholds: &Thresholds,
+        failure: Failure,
         now: Instant,
     ) -> Option<Duration> {
-        let interval = match self {
-            Self::Failing { streak, latest } => {
-                *streak = if now - *latest > STREAK_MEMORY { 1 } else { *streak + 1 };
-                *latest = now;
-                (*streak >= settings.failure_threshold).then_some(settings.first_interval)?
+        (self.streak, self.latest) = (self.streak.saturating_add(1), now);
+        let interval = match &self.open {
+            None => (self.streak >= thresholds.failures).then_some(thresholds.first_interval)?,
+            Some(open) if open.probe.is_some_and(|(sent, _)| Some(sent) == failure.probe) => {
+                open.interval.saturating_mul(2).min(thresholds.max_interval)
             }
-            Self::Open { interval, probe, .. } if request.is_some() && request == *probe => {
-                interval.saturating_mul(2).min(settings.max_interval)
-            }
-            // Sent before the circuit opened, so it is old news.
-            Self::Open { .. } => return None,
+            // It was sent before the circuit opened, or before the present probe.
+            Some(_) => return None,
         };
-        *self = Self::Open {
-            until: clock::after(now, interval),
+        let failed_url = failure.was_answered.then_some(failure.target.url);
+        self.open = Some(Open {
+            since: now,
             interval,
+            failed_url,
             probe: None,
             _counted: OpenCircuit::new(),
-        };
+        });
         Some(interval)
     }
 
-    /// Whether a success ends the trouble. One from before the circuit opened does not.
-    pub(super) fn is_cured_by(&self, request: Probe) -> bool {
-        matches!(self, Self::Failing { .. }) || request.is_some()
-    }
-
     /// Lets another request be the probe, since this one ended without a result.
-    pub(super) fn abandon(&mut self, request: Probe) {
-        if let Self::Open { probe, .. } = self {
-            probe.take_if(|sent| Some(*sent) == request);
-        }
-    }
-
-    /// No circuit is pinned: forgetting one costs a few requests and breaks no promise.
-    pub(super) fn eviction_priority(&self, now: Instant) -> EvictionPriority {
-        if self.state(now) == CircuitState::Open {
-            EvictionPriority::Learned
-        } else {
-            EvictionPriority::Idle
+    pub(super) fn abandon(&mut self, probe: Instant) {
+        if let Some(open) = &mut self.open {
+            open.probe.take_if(|(sent, _)| *sent == probe);
         }
     }
 }

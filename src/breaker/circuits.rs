@@ -1,34 +1,45 @@
-//! The circuits that all clones of a breaker share.
+//! The table of circuits that all clones of a breaker share.
 
-use super::circuit::{Circuit, CircuitState, Probe, Settings};
-use crate::attempt::Health;
+use super::circuit::{CircuitState, Failure, Target};
+use super::origin::OriginCircuits;
+use super::settings::Settings;
+use crate::attempt::{Health, Resent};
 use crate::telemetry;
+use crate::util::key::{Channel, hash_key, shown};
 use crate::util::lock;
-use crate::util::origin::write_origin;
-use crate::util::table::Table;
+use crate::util::origin::origin;
+use crate::util::scope::{Group, hash};
+use crate::util::table::{EvictionPriority, Table};
 use http::Uri;
+use http::request::Parts;
 use http::uri::{Authority, Scheme};
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::time::Instant;
 
-const MAX_CIRCUITS: usize = 50_000;
+const MAX_ORIGINS: usize = 50_000;
 
-#[derive(Debug)]
 pub(super) struct Circuits {
     pub(super) settings: Settings,
-    table: Mutex<Table<Circuit>>,
+    table: Mutex<Table<OriginCircuits>>,
     /// Whether the table has entries. While it has none, a request takes no lock.
     has_failures: AtomicBool,
+}
+
+enum Key {
+    Origin(Channel, Option<Scheme>, Option<Authority>),
+    Hashed(String),
 }
 
 /// A request that was let through. Dropping it unsettled frees the probe's place.
 pub(super) struct Pass {
     circuits: Arc<Circuits>,
-    scheme: Option<Scheme>,
-    authority: Option<Authority>,
-    probe: Probe,
+    key: Key,
+    target: Target,
+    /// When it left, if it is a probe.
+    probe: Option<Instant>,
     is_resent: bool,
 }
 
@@ -43,84 +54,114 @@ impl Circuits {
 
     /// Lets a request through, or says how long to stay away.
     #[inline]
-    pub(super) fn admit(self: &Arc<Self>, uri: &Uri, is_resent: bool) -> Result<Pass, Duration> {
-        let mut probe = None;
+    pub(super) fn admit(
+        self: &Arc<Self>,
+        request: &Parts,
+        channel: Channel,
+    ) -> Result<Pass, Duration> {
+        let uri = &request.uri;
+        let (key, group) = match self.settings.key.as_ref().and_then(|key| key(request)) {
+            Some(key) => (Key::Hashed(hash_key(&key)), Group::default()),
+            None => (
+                Key::Origin(channel, uri.scheme().cloned(), uri.authority().cloned()),
+                Group::of(request),
+            ),
+        };
+        let url = hash(0, uri.path_and_query().map_or("", |it| it.as_str()).as_bytes());
+        let (target, mut probe) = (Target { group, url }, None);
         if self.has_failures.load(Relaxed)
-            && let Some(circuit) = self.seek(uri.scheme(), uri.authority()).get()
+            && let Some(circuits) = self.seek(&key).get()
         {
-            probe = circuit.admit(&self.settings, Instant::now())?;
+            let now = Instant::now();
+            if let Some(circuit) = circuits.covering(group, now) {
+                probe = circuit.admit(&self.settings.thresholds, target, now)?;
+            }
         }
         if probe.is_some() {
             telemetry::circuit_probed();
         }
-        Ok(Pass {
-            circuits: self.clone(),
-            scheme: uri.scheme().cloned(),
-            authority: uri.authority().cloned(),
-            probe,
-            is_resent,
-        })
+        let is_resent = request.extensions.get::<Resent>().is_some();
+        Ok(Pass { circuits: self.clone(), key, target, probe, is_resent })
     }
 
-    pub(super) fn state(&self, uri: &Uri) -> CircuitState {
-        self.seek(uri.scheme(), uri.authority())
-            .get()
-            .map_or(CircuitState::Closed, |circuit| circuit.state(Instant::now()))
+    pub(super) fn state(&self, url_or_key: &str) -> CircuitState {
+        let (table, uri) = (lock(&self.table), url_or_key.parse::<Uri>().ok());
+        let by_key = table.entries.get(hash_key(url_or_key).as_str());
+        let circuits = by_key.or_else(|| table.entries.get(origin(uri.as_ref()?).as_str()));
+        let route = uri.map(|uri| Group::of_path(uri.path()));
+        circuits.map_or(CircuitState::Closed, |circuits| circuits.state(route, Instant::now()))
     }
 
-    fn seek(
-        &self,
-        scheme: Option<&Scheme>,
-        authority: Option<&Authority>,
-    ) -> MutexGuard<'_, Table<Circuit>> {
+    pub(super) fn states(&self) -> Vec<(String, CircuitState)> {
+        let (table, now) = (lock(&self.table), Instant::now());
+        table
+            .entries
+            .iter()
+            .map(|(key, circuits)| (shown(key), circuits.state(None, now)))
+            .collect()
+    }
+
+    fn seek(&self, key: &Key) -> MutexGuard<'_, Table<OriginCircuits>> {
         let mut table = lock(&self.table);
-        write_origin(&mut table.key, scheme.map(Scheme::as_str), authority);
+        match key {
+            Key::Origin(channel, scheme, authority) => {
+                channel.write_key(&mut table.key, scheme.as_ref(), authority.as_ref())
+            }
+            Key::Hashed(key) => key.clone_into(&mut table.key),
+        }
         table
     }
 }
 
 impl Pass {
+    pub(super) fn is_probe(&self) -> bool {
+        self.probe.is_some()
+    }
+
+    /// Reports the result. One that `is_unreachable` got no connection, whatever its route.
     #[inline]
-    pub(super) fn settle(&mut self, health: Health) {
-        let health = match health {
-            // Retries of one broken URL must not shut out the whole origin.
-            Health::Failing if self.is_resent && self.probe.is_none() => Health::Unknown,
-            Health::Failing => Health::Down,
-            other => other,
-        };
-        if health == Health::Down || self.circuits.has_failures.load(Relaxed) {
-            self.record(health);
+    pub(super) fn settle(&mut self, health: Health, is_unreachable: bool) {
+        // Retries of one broken URL say nothing new.
+        let is_repeat = health == Health::Failing && self.is_resent && self.probe.is_none();
+        if !is_repeat
+            && (matches!(health, Health::Failing | Health::Down)
+                || self.circuits.has_failures.load(Relaxed))
+        {
+            self.record(health, is_unreachable);
         }
     }
 
-    fn record(&mut self, health: Health) {
-        let (circuits, probe) = (&*self.circuits, self.probe.take());
-        let mut table = circuits.seek(self.scheme.as_ref(), self.authority.as_ref());
-        let mut change = None;
-        match (health, table.get()) {
-            (Health::Down, known) => {
-                let now = Instant::now();
-                let circuit = match known {
-                    None => table.insert(Circuit::new(now), MAX_CIRCUITS, now, |circuit| {
-                        circuit.eviction_priority(now)
-                    }),
-                    known => known,
-                };
-                change = circuit
-                    .and_then(|circuit| circuit.fail(&circuits.settings, probe, now))
-                    .map(Some);
-            }
-            (Health::Up, Some(circuit)) if circuit.is_cured_by(probe) => {
-                change = matches!(circuit, Circuit::Open { .. }).then_some(None);
-                table.remove();
-            }
-            (_, Some(circuit)) => circuit.abandon(probe),
-            (_, None) => {}
+    fn record(&mut self, health: Health, is_unreachable: bool) {
+        let (shared, probe, now) = (&*self.circuits, self.probe.take(), Instant::now());
+        let mut table = shared.seek(&self.key);
+        let is_failure = matches!(health, Health::Failing | Health::Down);
+        if is_failure && table.get().is_none() {
+            table.insert(OriginCircuits::default(), MAX_ORIGINS, now, |it| {
+                eviction_priority(it, now)
+            });
         }
-        circuits.has_failures.store(!table.entries.is_empty(), Relaxed);
+        let Some(circuits) = table.get() else { return };
+        let change = if is_failure {
+            let failure =
+                Failure { target: self.target, was_answered: health == Health::Failing, probe };
+            circuits.fail(&shared.settings.thresholds, failure, is_unreachable, now).map(Some)
+        } else if health == Health::Up {
+            circuits.succeed(self.target.group, now).then_some(None)
+        } else {
+            probe.into_iter().for_each(|probe| circuits.abandon(probe));
+            None
+        };
+        if circuits.is_empty() {
+            table.remove();
+        }
+        shared.has_failures.store(!table.entries.is_empty(), Relaxed);
         drop(table);
         if let Some(open_for) = change {
-            telemetry::circuit_changed(self.authority.as_ref().map(Authority::host), open_for);
+            let host = match &self.key {
+                Key::Origin(.., authority) => authority.as_ref().map(Authority::host),
+                Key::Hashed(_) => None,
+            };
+            telemetry::circuit_changed(host, open_for);
         }
     }
 }
@@ -129,7 +170,23 @@ impl Drop for Pass {
     #[inline]
     fn drop(&mut self) {
         if self.probe.is_some() {
-            self.record(Health::Unknown);
+            self.record(Health::Unknown, false);
         }
+    }
+}
+
+/// No circuit is pinned: forgetting one costs a few requests and breaks no promise.
+fn eviction_priority(circuits: &OriginCircuits, now: Instant) -> EvictionPriority {
+    match circuits.state(None, now) {
+        CircuitState::Open => EvictionPriority::Learned,
+        _ => EvictionPriority::Idle,
+    }
+}
+
+impl fmt::Debug for Circuits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Circuits")
+            .field("thresholds", &self.settings.thresholds)
+            .finish_non_exhaustive()
     }
 }

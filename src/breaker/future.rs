@@ -1,10 +1,10 @@
 //! The future that reports a request's result to its circuit.
 
 use super::circuits::Pass;
-use crate::attempt::{ErrorClass, ErrorKind};
+use crate::attempt::{ErrorClass, ErrorKind, Health, Outcome};
 use crate::classify::health_of;
 use crate::error::Error;
-use http::Response;
+use http::{Response, StatusCode};
 use pin_project_lite::pin_project;
 use std::fmt;
 use std::pin::Pin;
@@ -51,19 +51,35 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.project().state.project() {
             Projection::Sent { response, pass } => {
-                let result = ready!(response.poll(cx)).map_err(Error::wrap);
-                pass.settle(health_of((&result).into()));
+                let mut result = ready!(response.poll(cx)).map_err(Error::wrap);
+                let (health, was_probe) = (health_of((&result).into()), pass.is_probe());
+                pass.settle(health, result.as_ref().is_err_and(Error::is_connect));
+                if was_probe && matches!(health, Health::Failing | Health::Down) {
+                    spare_attempt(&mut result);
+                }
                 Poll::Ready(result)
             }
             Projection::Refused { wait } => {
                 let message = format!(
                     "the origin keeps failing, so its circuit is open for another {wait:.0?}"
                 );
-                Poll::Ready(Err(Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent)
-                    .with_retry_after(Some(*wait))
-                    .with_message(message)))
+                let error = Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent);
+                let mut result = Err(error.with_retry_after(Some(*wait)).with_message(message));
+                spare_attempt(&mut result);
+                Poll::Ready(result)
             }
         }
+    }
+}
+
+/// Tells a retry layer to wait this out by time. A 500 comes from an application that is running,
+/// so it uses an attempt as usual.
+fn spare_attempt<B>(result: &mut Result<Response<B>, Error>) {
+    let outcome = Outcome { is_waited_out: true, ..Outcome::of(&*result) };
+    match result {
+        Ok(response) if response.status() == StatusCode::INTERNAL_SERVER_ERROR => {}
+        Ok(response) => outcome.attach_to(response),
+        Err(error) => error.attach(outcome),
     }
 }
 

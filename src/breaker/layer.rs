@@ -1,10 +1,11 @@
 //! The layer, and its settings as builder methods.
 
-use super::circuit::Settings;
 use super::circuits::Circuits;
+use super::settings::Settings;
 use super::{Breaker, CircuitState};
 use crate::util::SettingError;
-use http::Uri;
+use crate::util::key::Channel;
+use http::request::Parts;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
@@ -22,11 +23,7 @@ pub struct BreakerLayer {
 impl BreakerLayer {
     /// A breaker with the default settings.
     pub fn new() -> Self {
-        Self::of(Settings {
-            failure_threshold: 10,
-            first_interval: Duration::from_secs(1),
-            max_interval: Duration::from_secs(300),
-        })
+        Self { circuits: Circuits::new(Settings::default()) }
     }
 
     /// How many failures in a row open a circuit; 10 by default. `u32::MAX` in effect turns the
@@ -37,10 +34,10 @@ impl BreakerLayer {
     /// If `failures` is zero.
     pub fn failure_threshold(self, failures: u32) -> Result<Self, SettingError> {
         SettingError::check_nonzero("failure_threshold", failures as usize)?;
-        Ok(Self::of(Settings { failure_threshold: failures, ..self.circuits.settings }))
+        Ok(self.with(|settings| settings.thresholds.failures = failures))
     }
 
-    /// How long a circuit stays open at first, and at most; 1 s and 5 minutes by default.
+    /// How long a circuit stays open at first, and at most; 1 s and 15 s by default.
     ///
     /// # Errors
     ///
@@ -50,19 +47,40 @@ impl BreakerLayer {
             let problem = format!("the first, {first:?}, must be above zero and at most {max:?}");
             return Err(SettingError::new("open_intervals", problem));
         }
-        Ok(Self::of(Settings {
-            first_interval: first,
-            max_interval: max,
-            ..self.circuits.settings
+        Ok(self.with(|Settings { thresholds, .. }| {
+            (thresholds.first_interval, thresholds.max_interval) = (first, max)
         }))
     }
 
-    /// The state of the circuit for a URL's origin. Text that is no URL has a closed one.
-    pub fn state(&self, url: &str) -> CircuitState {
-        url.parse::<Uri>().map_or(CircuitState::Closed, |uri| self.circuits.state(&uri))
+    /// Keeps one circuit for each key of your own, where the function gives one. A key is exact: it
+    /// has no narrower circuits. It is only kept as a hash.
+    ///
+    /// ```
+    /// # use tower_http_retry::BreakerLayer;
+    /// let layer = BreakerLayer::new()
+    ///     .key(|request| Some(request.headers.get("x-shard")?.to_str().ok()?.to_owned()));
+    /// ```
+    pub fn key(self, key: impl Fn(&Parts) -> Option<String> + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.key = Some(Arc::new(key)))
     }
 
-    fn of(settings: Settings) -> Self {
+    /// The state of the circuit for a URL's origin or route, or for a [key](Self::key). Anything
+    /// else has a closed one.
+    pub fn state(&self, url_or_key: &str) -> CircuitState {
+        self.circuits.state(url_or_key)
+    }
+
+    /// The state of every origin with recent failures, by name. A [key](Self::key) is named by the
+    /// start of its hash.
+    pub fn states(&self) -> Vec<(String, CircuitState)> {
+        let mut states = self.circuits.states();
+        states.sort_by(|a, b| a.0.cmp(&b.0));
+        states
+    }
+
+    fn with(self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = self.circuits.settings.clone();
+        change(&mut settings);
         Self { circuits: Circuits::new(settings) }
     }
 }
@@ -77,6 +95,6 @@ impl<S> Layer<S> for BreakerLayer {
     type Service = Breaker<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Breaker { inner, circuits: self.circuits.clone() }
+        Breaker { inner, circuits: self.circuits.clone(), channel: Channel::new() }
     }
 }

@@ -26,7 +26,9 @@ mod circuit;
 mod circuits;
 mod future;
 mod layer;
+mod origin;
 mod service;
+mod settings;
 
 pub use circuit::CircuitState;
 pub use future::ResponseFuture;

@@ -2,8 +2,9 @@
 
 use super::ResponseFuture;
 use super::circuits::Circuits;
-use crate::attempt::Resent;
+use crate::attempt::Probe;
 use crate::error::Error;
+use crate::util::key::Channel;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -15,6 +16,7 @@ use tower::{BoxError, Service};
 pub struct Breaker<S> {
     pub(super) inner: S,
     pub(super) circuits: Arc<Circuits>,
+    pub(super) channel: Channel,
 }
 
 impl<S> Breaker<S> {
@@ -36,8 +38,14 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        match self.circuits.admit(request.uri(), request.extensions().get::<Resent>().is_some()) {
-            Ok(pass) => ResponseFuture::sent(self.inner.call(request), pass),
+        let (mut head, body) = request.into_parts();
+        match self.circuits.admit(&head, self.channel) {
+            Ok(pass) => {
+                if pass.is_probe() {
+                    head.extensions.insert(Probe);
+                }
+                ResponseFuture::sent(self.inner.call(Request::from_parts(head, body)), pass)
+            }
             Err(wait) => {
                 // Give up what `poll_ready` reserved: the caller may now sleep for minutes.
                 self.inner = self.inner.clone();

@@ -1,12 +1,18 @@
 //! How many retries a request has had, under each limit that applies to it.
 
 use crate::attempt::Outcome;
+use std::time::Duration;
+use tokio::time::Instant;
+
+const DEFAULT_MAX_RETRIES: u32 = 4;
 
 /// The limits on the number of retries.
 #[derive(Clone, Copy)]
 pub(super) struct MaxRetries {
-    pub(super) of_layer: u32,
+    pub(super) of_layer: Option<u32>,
     pub(super) of_request: Option<u32>,
+    /// For how long an outage is waited out.
+    pub(super) outage_wait: Duration,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -14,8 +20,10 @@ pub(super) struct RetryCounts {
     ordinary: u32,
     /// Block pages bring a limit of their own.
     blocks: u32,
-    /// After a breaker or a throttle kept the request back, so that nothing was sent.
+    /// After a throttle kept the request back, so that nothing was sent.
     refusals: u32,
+    /// When the request first met an open circuit, or was a probe.
+    outage_since: Option<Instant>,
     /// For each limit that a verdict has set, the retries under it.
     by_verdict: Vec<(u32, u32)>,
 }
@@ -23,8 +31,19 @@ pub(super) struct RetryCounts {
 impl RetryCounts {
     /// Counts a retry, and says whether the limits allow it.
     pub(super) fn count(&mut self, outcome: &Outcome, is_refusal: bool, max: MaxRetries) -> bool {
-        let ordinary = max.of_request.unwrap_or(max.of_layer);
+        let ordinary = max.of_request.or(max.of_layer).unwrap_or(DEFAULT_MAX_RETRIES);
+        // A user who has chosen a number of attempts gets no more than that.
+        let is_default = max.of_request.or(max.of_layer).is_none();
+        let is_waited_out = outcome.is_waited_out
+            && outcome.verdict.max_retries.or(outcome.block_retries).is_none()
+            && (is_default || is_refusal && ordinary > 0);
+        if is_waited_out
+            && self.outage_since.get_or_insert_with(Instant::now).elapsed() < max.outage_wait
+        {
+            return true;
+        }
         let (count, limit) = match outcome.block_retries {
+            _ if is_waited_out => return ordinary == u32::MAX,
             Some(own) => (&mut self.blocks, own.min(max.of_request.unwrap_or(u32::MAX))),
             None if is_refusal => (&mut self.refusals, ordinary),
             None => (&mut self.ordinary, ordinary),

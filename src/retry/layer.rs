@@ -60,10 +60,11 @@ impl RetryLayer {
 impl<M> RetryLayer<M> {
     /// How many attempts may follow the first. The default is 4; `u32::MAX` is unlimited.
     ///
-    /// When a breaker or a throttle beneath keeps the request back, nothing is sent. Such refusals
-    /// are counted apart, against the same number.
+    /// An open circuit is waited out by time instead, for up to
+    /// [`max_retry_after`](Self::max_retry_after), and a throttle's refusals are counted apart.
+    /// Unless you set a number, a probe of an origin that accepts nothing uses no retry either.
     pub fn max_retries(self, retries: u32) -> Self {
-        self.with(|settings| settings.max_retries = retries)
+        self.with(|settings| settings.max_retries = Some(retries))
     }
 
     /// Retries for as long as it takes, or until the [deadline](Self::deadline).

@@ -79,6 +79,7 @@ impl Run {
         let max_retries = MaxRetries {
             of_layer: settings.max_retries,
             of_request: own.and_then(|own| own.max_retries),
+            outage_wait: limits.max_retry_after,
         };
         let is_refusal = attempt.error_kind().is_some_and(ErrorKind::is_refusal);
         let facts = Facts {

@@ -26,7 +26,8 @@ pub(super) struct Settings {
     pub(super) methods: Arc<dyn Fn(&Method) -> bool + Send + Sync>,
     pub(super) writes_on_429: bool,
     pub(super) generate_keys: bool,
-    pub(super) max_retries: u32,
+    /// `None` for the default.
+    pub(super) max_retries: Option<u32>,
     pub(super) schedule: Schedule,
     pub(super) max_retry_after: Duration,
     pub(super) clamp_retry_after: bool,
@@ -58,7 +59,10 @@ impl Settings {
     /// Each rule sees each attempt once.
     pub(super) fn outcome(&self, result: AttemptResult<'_>) -> Outcome {
         // A breaker's or a throttle's refusal never passed the inner classifier.
-        let is_unread = |error| Error::like(error).attached_outcome().is_none();
+        let is_unread = |error| {
+            let error = Error::like(error);
+            error.kind().is_refusal() || error.attached_outcome().is_none()
+        };
         if self.has_inner_classifier && !result.error().is_some_and(is_unread) {
             return Outcome::of(result);
         }
@@ -85,7 +89,7 @@ impl Default for Settings {
             methods: Idempotence::default().methods,
             writes_on_429: false,
             generate_keys: false,
-            max_retries: 4,
+            max_retries: None,
             schedule: Schedule::new(),
             max_retry_after: Duration::from_secs(120),
             clamp_retry_after: false,

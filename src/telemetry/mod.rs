@@ -58,9 +58,22 @@ pub(crate) fn stopped(method: &Method, uri: &Uri, attempt: &Attempt, stop: Stop)
     }
 }
 
-pub(crate) fn holding(wait: Duration) {
-    tracing::info!(target: "tower_http_retry::throttle", { retry.wait_seconds = wait.as_secs_f64() }, "holding requests");
+pub(crate) fn holding(origin: &str, scope: &'static str, reason: &'static str, wait: Duration) {
+    tracing::info!(
+        target: "tower_http_retry::throttle",
+        { throttle.origin = origin, throttle.scope = scope, throttle.reason = reason, retry.wait_seconds = wait.as_secs_f64() },
+        "holding requests"
+    );
     meters::count_hold();
+}
+
+pub(crate) fn rate_cut(origin: &str, scope: &'static str, reason: &'static str, rate: f64) {
+    tracing::info!(
+        target: "tower_http_retry::throttle",
+        { throttle.origin = origin, throttle.scope = scope, throttle.reason = reason, throttle.rate = rate },
+        "lowering the rate"
+    );
+    meters::count("tower_http_retry_rate_cuts_total", "reason", reason);
 }
 
 pub(crate) fn queued_for(wait: Duration) {

@@ -1,106 +1,149 @@
-//! What is left of the quotas that an origin reports. Times are as in `pacing`.
+//! What is left of one quota.
 
-use super::MAX_HOLD;
+use super::cost::Cost;
+use super::feedback::MAX_HOLD;
 use crate::hint::Quota;
 
-/// Anthropic reports the most, with four.
-const MAX_QUOTAS: usize = 8;
+/// Resets are rounded up and `Date` down, so two reports of one instant differ by this many seconds.
+const ROUNDING: f64 = 2.0;
+
+/// A report: how much was used, and the seconds until the reset.
+#[derive(Clone, Copy, Debug)]
+struct Report {
+    used: f64,
+    reset: f64,
+}
 
 #[derive(Debug)]
-struct Allowance {
-    name: u64,
+pub(super) struct Allowance {
+    counts_requests: bool,
+    counts_tokens: bool,
     remaining: f64,
     /// What a reset is expected to restore.
     full: f64,
-    /// What one request takes.
-    cost: f64,
-    /// The last figure that was no fall, and the answers since. The cost is measured from it.
-    peak: f64,
+    /// Only a request that was sent after this can prove `remaining` too low.
+    pub(super) reported_at: f64,
+    pub(super) resets_at: f64,
+    /// The report with which the quota's present fall began, and the answers since.
+    peak: Report,
     answers: f64,
-    /// `None` once the reset has passed and until a response names the next.
-    resets_at: Option<f64>,
-    /// When `remaining` was reported. Only a request sent after this can prove it too low.
-    reported_at: f64,
+    /// The reset is when a bucket is full again, and not the end of a window.
+    pub(super) refills: bool,
+    /// What a request that declares no cost takes.
+    usual_cost: f64,
+    /// The requests in flight that it covers, and what they have declared.
+    undeclared: u32,
+    declared: f64,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Allowances(Vec<Allowance>);
+/// Why a request has to wait.
+pub(super) enum Shortage {
+    /// Too little is left before this time.
+    Until(f64),
+    /// The requests in flight may use up what is left before this time. An answer may tell better.
+    InFlight(f64),
+}
 
-impl Allowances {
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// If the requests in flight may use up a quota, when it resets. An answer may free it sooner.
-    #[inline]
-    pub(super) fn blocked_until(&mut self, in_flight: usize, now: f64) -> Option<f64> {
-        let blocking = self.0.iter_mut().filter_map(|allowance| {
-            if allowance.resets_at.take_if(|time| *time <= now).is_some() {
-                (allowance.remaining, allowance.reported_at) = (allowance.full, now);
-                (allowance.peak, allowance.answers) = (allowance.full, 0.0);
-            }
-            // With nothing in flight, one request may go and ask. An empty quota is a hold.
-            let is_short =
-                in_flight > 0 && allowance.remaining < (in_flight + 1) as f64 * allowance.cost;
-            // With no reset ahead, only an answer can tell more.
-            is_short.then(|| allowance.resets_at.unwrap_or(f64::INFINITY))
-        });
-        blocking.reduce(f64::max)
-    }
-
-    /// Takes in the quotas that came with the answer to a request sent at `sent_at`.
-    #[inline]
-    pub(super) fn settle(&mut self, reported: &[Quota], in_flight: usize, sent_at: f64, now: f64) {
-        self.0.retain(|allowance| {
-            let is_reported = reported.iter().any(|quota| name_of(quota) == allowance.name);
-            // A quota that has reset and is no longer mentioned is gone.
-            is_reported || allowance.resets_at.is_some()
-        });
-        for quota in reported {
-            self.report(quota, in_flight, sent_at, now);
-        }
-    }
-
-    fn report(&mut self, quota: &Quota, in_flight: usize, sent_at: f64, now: f64) {
-        let Some(reset) = quota.reset else { return };
-        let (name, remaining) = (name_of(quota), quota.remaining as f64);
-        let resets_at = Some(now + reset.min(MAX_HOLD).as_secs_f64());
-        let full = quota.limit.map_or(remaining + 1.0, |limit| limit as f64);
-        let Some(known) = self.0.iter_mut().find(|known| known.name == name) else {
-            if self.0.len() < MAX_QUOTAS {
-                self.0.reserve_exact(1);
-                self.0.push(Allowance {
-                    name,
-                    remaining,
-                    full,
-                    cost: 1.0,
-                    peak: remaining,
-                    answers: 0.0,
-                    resets_at,
-                    reported_at: now,
-                });
-            }
-            return;
+impl Allowance {
+    /// `in_flight` requests left before the quota was known, and may draw on it.
+    pub(super) fn new(quota: &Quota, in_flight: u32, now: f64) -> Self {
+        let mut allowance = Self {
+            counts_requests: quota.name.contains("request"),
+            counts_tokens: quota.name.contains("token"),
+            remaining: f64::MIN,
+            full: 0.0,
+            reported_at: f64::MIN,
+            resets_at: now,
+            peak: Report { used: 0.0, reset: 0.0 },
+            answers: 0.0,
+            refills: false,
+            usual_cost: 1.0,
+            undeclared: in_flight,
+            declared: 0.0,
         };
-        known.answers += 1.0;
-        if remaining > known.remaining && sent_at > known.reported_at {
-            (known.peak, known.answers) = (remaining, 0.0);
-        } else if remaining < known.remaining && quota.name.contains("token") {
-            // Early on, the fall is mostly the work of requests that are still in flight.
-            let requests = known.answers + in_flight as f64 / (known.answers * known.answers);
-            known.cost = ((known.peak - remaining) / requests).max(1.0);
-        }
-        known.full = if quota.limit.is_some() { full } else { known.full.max(full) };
-        // Answers overtake each other, so a higher figure from a concurrent request is stale.
-        if remaining < known.remaining || sent_at > known.reported_at {
-            (known.remaining, known.resets_at, known.reported_at) = (remaining, resets_at, now);
+        allowance.report(quota, now, now);
+        allowance
+    }
+
+    pub(super) fn shortage(&self, cost: Option<Cost>, now: f64) -> Option<Shortage> {
+        let declared = self.declared_cost(cost);
+        let own = declared.unwrap_or(self.usual_cost).min(self.full);
+        let in_flight = self.declared + f64::from(self.undeclared) * self.usual_cost;
+        // In a window, a request of unknown cost may go and ask. An empty one is a hold.
+        let is_sure = self.refills || declared.is_some();
+        match (self.time_of(own), self.time_of(own + in_flight)) {
+            (alone, _) if alone > now && is_sure => Some(Shortage::Until(alone)),
+            (_, together) if together > now && in_flight > 0.0 => {
+                Some(Shortage::InFlight(together))
+            }
+            _ => None,
         }
     }
-}
 
-/// A hash, so that a server's long names cost no memory.
-fn name_of(quota: &Quota) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(&quota.name)
+    /// When a request of this cost fits, going by the last report.
+    pub(super) fn time_for(&self, cost: Option<Cost>) -> f64 {
+        self.time_of(self.declared_cost(cost).unwrap_or(self.usual_cost).min(self.full))
+    }
+
+    pub(super) fn on_send(&mut self, cost: Option<Cost>) {
+        match self.declared_cost(cost) {
+            Some(cost) => self.declared += cost,
+            None => self.undeclared += 1,
+        }
+    }
+
+    pub(super) fn on_answer(&mut self, cost: Option<Cost>) {
+        match self.declared_cost(cost) {
+            Some(cost) => self.declared = (self.declared - cost).max(0.0),
+            None => self.undeclared = self.undeclared.saturating_sub(1),
+        }
+    }
+
+    pub(super) fn forget_in_flight(&mut self) {
+        (self.undeclared, self.declared) = (0, 0.0);
+    }
+
+    /// Takes in the quota that came with the answer to a request sent at `sent_at`.
+    pub(super) fn report(&mut self, quota: &Quota, sent_at: f64, now: f64) {
+        let (remaining, is_later) = (quota.remaining as f64, sent_at >= self.reported_at);
+        let reset = quota.reset.unwrap_or_default().min(2 * MAX_HOLD).as_secs_f64();
+        self.full = quota.limit.map_or(self.full.max(remaining + 1.0), |limit| limit as f64);
+        let report = Report { used: self.full - remaining, reset };
+        self.answers += 1.0;
+        if is_later && (remaining > self.remaining || now > self.resets_at + ROUNDING) {
+            (self.peak, self.answers) = (report, 0.0);
+        } else if remaining < self.remaining {
+            // A window's reset comes nearer as it is used up. A bucket's moves away, in step.
+            let at_peak = reset * self.peak.used / report.used;
+            self.refills |= quota.limit.is_some()
+                && reset > self.peak.reset + ROUNDING
+                && (at_peak - self.peak.reset).abs() <= ROUNDING;
+            if self.counts_tokens {
+                // Early on, the fall is mostly the work of requests that are still in flight.
+                let requests = self.answers + f64::from(self.undeclared) / self.answers.powi(2);
+                self.usual_cost = ((report.used - self.peak.used) / requests).max(1.0);
+            }
+        }
+        // Answers overtake each other, so a higher figure from a concurrent request is stale.
+        if remaining < self.remaining || is_later {
+            (self.remaining, self.resets_at, self.reported_at) = (remaining, now + reset, now);
+        }
+    }
+
+    fn declared_cost(&self, cost: Option<Cost>) -> Option<f64> {
+        cost.filter(|_| !self.counts_requests).map(|cost| cost.0.into())
+    }
+
+    /// When the quota has this much.
+    fn time_of(&self, amount: f64) -> f64 {
+        match amount {
+            _ if amount <= self.remaining => f64::MIN,
+            _ if amount > self.full => f64::INFINITY,
+            _ if !self.refills => self.resets_at,
+            _ => {
+                let share = (amount - self.remaining) / (self.full - self.remaining);
+                self.reported_at + share * (self.resets_at - self.reported_at)
+            }
+        }
+    }
 }

@@ -1,57 +1,99 @@
-//! What the result of a request says about the pace.
+//! What the throttle takes from a request's result.
 
 use crate::attempt::{Load, Outcome, StatusSet};
 use crate::error::Error;
 use crate::hint::{self, Quota};
-use http::Response;
+use crate::util::scope::hash;
+use http::{HeaderMap, Response, StatusCode};
 use std::time::{Duration, SystemTime};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Answer {
-    /// The server's limiter let the request through.
-    Accepted,
-    /// The server wants fewer requests.
-    Rejected,
-    /// The request failed or was dropped, which says nothing of the rate.
-    #[default]
-    Unknown,
-}
+/// No one header may silence an origin for longer.
+pub(super) const MAX_HOLD: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Default)]
 pub(super) struct Feedback {
-    pub(super) answer: Answer,
-    pub(super) retry_after: Option<Duration>,
+    pub(super) is_success: bool,
+    pub(super) load: Load,
+    /// The named wait, in seconds above zero.
+    pub(super) wait: Option<f64>,
     pub(super) quotas: Vec<Quota>,
+    /// A hash of the resource that the quotas are for, if they name one.
+    pub(super) resource: Option<u64>,
 }
 
 impl Feedback {
+    /// For a request that was dropped.
+    pub(super) const NONE: Self = Self {
+        is_success: false,
+        load: Load::Unknown,
+        wait: None,
+        quotas: Vec::new(),
+        resource: None,
+    };
+
+    /// `rejections` are the statuses that the user has put in place of the built-in ones.
     #[inline]
-    pub(super) fn of<B>(result: &Result<Response<B>, Error>, rejections: &StatusSet) -> Self {
-        let mut outcome = Outcome::of(result);
-        if let Ok(response) = result
-            && !outcome.is_vetoed()
-        {
-            if rejections.contains(response.status()) {
-                outcome.load = Load::Rejected;
-            } else if response.status() == 429 {
-                outcome.load = Load::Accepted;
-            }
+    pub(super) fn of<B>(
+        result: &Result<Response<B>, Error>,
+        rejections: Option<&StatusSet>,
+    ) -> Self {
+        let outcome = Outcome::of(result);
+        let wait = outcome.retry_after.filter(|wait| !wait.is_zero());
+        let mut feedback = Self {
+            is_success: outcome.is_success,
+            load: outcome.load,
+            wait: wait.map(|wait| wait.min(MAX_HOLD).as_secs_f64()),
+            ..Self::NONE
+        };
+        let Ok(response) = result else { return feedback };
+        if let Some(rejections) = rejections.filter(|_| !outcome.is_vetoed()) {
+            feedback.load = listed_load(rejections, response.status(), outcome.load);
         }
-        let headers =
-            result.as_ref().ok().map(Response::headers).filter(|it| hint::has_quota_header(it));
-        Self {
-            answer: match outcome.load {
-                Load::Accepted => Answer::Accepted,
-                Load::Rejected => Answer::Rejected,
-                Load::Unavailable | Load::Unknown => Answer::Unknown,
-            },
-            retry_after: outcome.retry_after,
-            quotas: headers.map(|it| hint::quotas(it, SystemTime::now())).unwrap_or_default(),
+        if hint::has_quota_header(response.headers()) {
+            feedback.quotas = hint::quotas(response.headers(), SystemTime::now());
+            feedback.resource = resource(response.headers());
         }
+        feedback
     }
 
     #[inline]
     pub(super) fn is_plain_success(&self) -> bool {
-        self.answer == Answer::Accepted && self.retry_after.is_none() && self.quotas.is_empty()
+        self.load == Load::Accepted && self.wait.is_none() && self.quotas.is_empty()
     }
+
+    pub(super) fn is_rejection(&self) -> bool {
+        matches!(self.load, Load::Rejected | Load::Unavailable)
+    }
+
+    /// For logs.
+    pub(super) fn reason(&self) -> &'static str {
+        match self.load {
+            _ if self.is_success => "quota_spent",
+            Load::Rejected => "rate_limited",
+            Load::Unavailable => "unavailable",
+            Load::Accepted | Load::Unknown => "retry_after",
+        }
+    }
+
+    /// Whether the request was rejected, or failed with a wait.
+    pub(super) fn is_turned_away(&self) -> bool {
+        self.is_rejection() || !self.is_success && self.wait.is_some()
+    }
+}
+
+fn listed_load(rejections: &StatusSet, status: StatusCode, load: Load) -> Load {
+    match load {
+        _ if rejections.contains(status) => Load::Rejected,
+        // A 403 that shows a rate limit goes with 429.
+        Load::Rejected if !rejections.contains(StatusCode::TOO_MANY_REQUESTS) => Load::Accepted,
+        Load::Unavailable => Load::Unknown,
+        other => other,
+    }
+}
+
+/// GitHub's `x-ratelimit-resource`, Discord's `x-ratelimit-bucket`, and the like.
+fn resource(headers: &HeaderMap) -> Option<u64> {
+    let names_one =
+        |name: &str| ["limit-resource", "limit-bucket"].iter().any(|end| name.ends_with(end));
+    let (_, value) = headers.iter().find(|(name, _)| names_one(name.as_str()))?;
+    Some(hash(0, value.as_bytes()))
 }

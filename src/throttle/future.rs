@@ -2,7 +2,7 @@
 
 use super::permit::Permit;
 use super::waiter::Waiter;
-use crate::attempt::{Deadline, Paced};
+use crate::attempt::Deadline;
 use crate::error::Error;
 use http::{Request, Response};
 use pin_project_lite::pin_project;
@@ -74,11 +74,7 @@ where
             match state.as_mut().project() {
                 Projection::Sent { response, permit } => {
                     let mut result = ready!(response.poll(cx)).map_err(Error::wrap);
-                    let feedback = permit.read(&result);
-                    permit.settle(&feedback);
-                    if let (Ok(response), Some(_)) = (&mut result, feedback.retry_after) {
-                        response.extensions_mut().insert(Paced);
-                    }
+                    permit.settle(&mut result);
                     return Poll::Ready(result);
                 }
                 Projection::Queued { queued } => {
@@ -100,17 +96,19 @@ impl<S: Service<Request<B>, Error: Into<BoxError>> + Clone, B> Queued<S, B> {
     /// Readiness is asked for last: it may reserve capacity that other origins could use.
     fn poll_permit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Permit, Error>> {
         loop {
-            if self.waiter.poll_turn(cx)?.is_pending() {
-                if std::mem::take(&mut self.is_reserving) {
-                    self.service = self.service.clone();
-                }
-                return Poll::Pending;
+            if !self.is_reserving {
+                ready!(self.waiter.poll_turn(cx))?;
+                self.is_reserving = true;
             }
-            self.is_reserving = true;
-            ready!(self.service.poll_ready(cx)).map_err(Error::wrap)?;
+            let Poll::Ready(readiness) = self.service.poll_ready(cx) else {
+                self.waiter.step_aside();
+                return Poll::Pending;
+            };
+            readiness.map_err(Error::wrap)?;
             if let Some(permit) = self.waiter.depart() {
                 return Poll::Ready(Ok(permit));
             }
+            (self.service, self.is_reserving) = (self.service.clone(), false);
         }
     }
 }

@@ -1,130 +1,266 @@
-//! One origin's queue, and the rules for leaving it.
+//! All that one origin has said about the pace, and what follows for a request. It reads no clock:
+//! times are seconds since the origin was first seen.
 
-use super::MAX_HOLD;
-use super::allowance::Allowances;
-use super::feedback::{Answer, Feedback};
-use super::pacing::{Pacer, Ticket};
-use super::queue::Queue;
-use super::settings::Settings;
-use std::time::Duration;
+use super::allowance::Shortage;
+use super::control::Sent;
+use super::cost::Demand;
+use super::feedback::Feedback;
+use super::holds::Holds;
+use super::pacer::{Pacer, TIMER_SLACK};
+use super::quotas::Quotas;
+use super::settings::Limits;
+use super::suspects::Suspects;
+use crate::attempt::Load;
+use crate::util::scope::{Group, Scope};
 
 /// A timer set for a time in seconds may fire this much short of it, after conversion both ways.
 const ROUNDING: f64 = 1e-7;
+/// Scopes with a pace of their own, at one origin. Further ones are paced with the origin.
+const MAX_PACERS: usize = 64;
+/// A request waits for other requests' answers for this many usual latencies, or seconds if that is
+/// more. An answer may never come, or never be read.
+const ANSWER_WAIT: (f64, f64) = (4.0, 2.0);
 
-/// Whether the request at the front may leave.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Turn {
-    Now,
-    /// At this time, or sooner if an answer comes. Infinite if only an answer can help.
-    At(f64),
+/// What keeps a request back for longest.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Delay {
+    /// An answer may end it sooner. It is infinite if only an answer can.
+    pub(super) until: f64,
+    /// Every request in this scope is kept back too.
+    pub(super) scope: Scope,
 }
 
-/// Rejections with nothing accepted between them, not counting those of concurrent requests.
-#[derive(Debug, Default)]
-struct Streak {
-    length: u32,
-    first: f64,
-    latest: f64,
+/// A request that has left.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    demand: Demand,
+    sent: Sent,
+    /// Its pacer's, if that is not the origin's.
+    pacer_id: Option<u32>,
 }
 
-#[derive(Debug, Default)]
+/// What an answer changed.
+#[derive(Default)]
+pub(super) struct Changes {
+    /// A scope that was not held before.
+    pub(super) hold: Option<Scope>,
+    /// A scope whose rate is lower than it was, and that rate.
+    pub(super) cut: Option<(Scope, f64)>,
+    /// The answer named a wait, or changed the estimate that other processes share.
+    pub(super) has_wait: bool,
+    pub(super) has_shared_estimate: bool,
+    /// The request was a probe, while nothing is accepted.
+    pub(super) was_probe: bool,
+}
+
+#[derive(Default)]
 pub(super) struct Gate {
+    pub(super) in_flight: u32,
+    pub(super) holds: Holds,
+    /// For all traffic that has none of its own.
     pub(super) pacer: Pacer,
-    allowances: Allowances,
-    pub(super) in_flight: usize,
-    pub(super) queue: Queue,
-    streak: Streak,
-    #[cfg(feature = "redis")]
-    pub(super) link: super::shared::Link,
+    own_pacers: Vec<(u32, Pacer)>,
+    pacers_made: u32,
+    suspects: Suspects,
+    quotas: Quotas,
+    /// The earliest time that the user's rate allows.
+    next_slot: f64,
+    /// When a request last left or was answered.
+    last_event: f64,
+    /// How long a success takes, once the origin has pushed back.
+    pub(super) latency: f64,
 }
 
 impl Gate {
-    /// What is left of the wait that the server asked for.
-    pub(super) fn hold(&self, now: f64) -> Option<Duration> {
-        let left = self.pacer.hold_until() - now;
-        (left > ROUNDING).then(|| Duration::from_secs_f64(left))
+    /// Whether the server has said nothing that is still in force.
+    #[inline]
+    pub(super) fn is_healthy(&self) -> bool {
+        self.pacer.controller.is_none()
+            && self.own_pacers.is_empty()
+            && self.holds.is_empty()
+            && self.quotas.is_empty()
     }
 
-    pub(super) fn rejects_all_since(&self) -> Option<f64> {
-        (self.streak.length >= 10).then_some(self.streak.first)
+    pub(super) fn pacers(&self) -> impl Iterator<Item = &Pacer> {
+        self.own_pacers.iter().map(|(_, pacer)| pacer).chain([&self.pacer])
+    }
+
+    pub(super) fn pacer_for(&self, group: Group) -> &Pacer {
+        self.pacers().find(|pacer| pacer.scope.contains(group)).unwrap_or(&self.pacer)
+    }
+
+    /// The earliest time that the user's rate and the learned one allow.
+    pub(super) fn earliest_slot(&self, group: Group) -> f64 {
+        let pacer = self.pacer_for(group);
+        self.next_slot.max(pacer.reach(group).map_or(0.0, |_| pacer.due()))
+    }
+
+    /// Whether to forget this origin would let a request leave early.
+    pub(super) fn has_promised(&self, now: f64) -> bool {
+        self.next_slot > now || self.holds.active(now).any(|hold| hold.is_own)
+    }
+
+    /// The time before which a request cannot leave, because the server has said so.
+    pub(super) fn held_until(&self, demand: Demand, now: f64) -> Option<f64> {
+        let spent = self.quotas.shortages(demand, now).filter_map(|(_, shortage)| match shortage {
+            Shortage::Until(time) => Some(time),
+            Shortage::InFlight(_) => None,
+        });
+        let hold = self.holds.on(demand.group, now + ROUNDING).map(|hold| hold.until);
+        spent.chain(hold).reduce(f64::max)
     }
 
     #[inline]
-    pub(super) fn turn(&mut self, settings: &Settings, now: f64) -> Turn {
-        if self.in_flight >= settings.max_concurrency {
-            return Turn::At(f64::INFINITY);
-        }
-        let due = self
-            .pacer
-            .due(&settings.pacing)
-            .max(self.allowances.blocked_until(self.in_flight, now + ROUNDING).unwrap_or(0.0));
-        if due <= now + ROUNDING { Turn::Now } else { Turn::At(due) }
+    pub(super) fn delay(&self, limits: &Limits, demand: Demand, now: f64) -> Option<Delay> {
+        let is_full = self.in_flight as usize >= limits.max_concurrency;
+        let by_user = Delay {
+            until: if is_full { f64::INFINITY } else { self.next_slot },
+            scope: Scope::ORIGIN,
+        };
+        let delay = if self.is_healthy() {
+            by_user
+        } else {
+            self.servers_delay(by_user, demand, now + ROUNDING)
+        };
+        (delay.until > now + ROUNDING).then_some(delay)
     }
 
+    fn servers_delay(&self, least: Delay, demand: Demand, now: f64) -> Delay {
+        let pacer = self.pacer_for(demand.group);
+        let answer_due = self.last_event + (ANSWER_WAIT.0 * self.latency).max(ANSWER_WAIT.1);
+        let pace = pacer.due().max(if pacer.is_window_full() { answer_due } else { 0.0 });
+        let outage = pacer.outage.as_ref().filter(|outage| outage.scope.contains(demand.group));
+        let quotas = self.quotas.shortages(demand, now).map(|(scope, shortage)| match shortage {
+            Shortage::Until(time) => (time, scope),
+            Shortage::InFlight(time) => (time.min(answer_due), scope),
+        });
+        let delays = [(self.holds.scouted_until(demand.group, now), Scope::ORIGIN)]
+            .into_iter()
+            .chain(self.holds.on(demand.group, now).map(|hold| (hold.until, hold.scope)))
+            .chain(pacer.reach(demand.group).map(|reach| (pace, reach)))
+            .chain(outage.map(|outage| (outage.next_probe(), outage.scope)))
+            .chain(quotas);
+        delays.fold(
+            least,
+            |longest, (until, scope)| {
+                if until > longest.until { Delay { until, scope } } else { longest }
+            },
+        )
+    }
+
+    /// Lets a request leave. It arrived at `since`.
     #[inline]
-    pub(super) fn depart(&mut self, settings: &Settings, now: f64, has_waited: bool) -> Ticket {
+    pub(super) fn on_send(
+        &mut self,
+        limits: &Limits,
+        demand: Demand,
+        since: f64,
+        now: f64,
+    ) -> Ticket {
+        let slot = if since < now { self.next_slot.clamp(now - TIMER_SLACK, now) } else { now };
+        (self.next_slot, self.last_event) = (slot + limits.interval, now);
         self.in_flight += 1;
-        self.pacer.depart(&settings.pacing, now, has_waited)
+        if limits.cautious_start && (self.pacer.controller.is_none() || self.pacer.is_stale(now)) {
+            self.pacer.forget();
+            self.pacer.start(now);
+        }
+        if !self.is_healthy() {
+            self.own_pacers.retain(|(_, pacer)| !pacer.is_stale(now));
+            self.holds.on_send(demand.group, now);
+            self.quotas.on_send(demand);
+        }
+        let own = self.own_pacers.iter_mut().find(|(_, pacer)| pacer.scope.contains(demand.group));
+        let (pacer_id, pacer) =
+            own.map_or((None, &mut self.pacer), |(id, pacer)| (Some(*id), pacer));
+        Ticket { demand, sent: pacer.on_send(demand.group, since, now), pacer_id }
     }
 
     /// Takes in a plain success if nothing about this origin needs the time, which is slow to read.
     #[inline]
     pub(super) fn settle_if_healthy(&mut self, ticket: &Ticket) -> bool {
-        let is_healthy = !self.pacer.has_learned() && self.allowances.is_empty();
+        let is_healthy = self.is_healthy() && ticket.pacer_id.is_none();
         if is_healthy {
             self.in_flight -= 1;
-            self.streak.length = 0;
-            self.pacer.accepted(ticket, ticket.sent_at);
+            self.pacer.release();
         }
         is_healthy
     }
 
-    /// Takes in the result of a request. Returns whether it began a hold.
-    pub(super) fn settle(&mut self, ticket: &Ticket, feedback: &Feedback, now: f64) -> bool {
-        self.in_flight -= 1;
-        self.allowances.settle(&feedback.quotas, self.in_flight, ticket.sent_at, now);
-        let was_held = self.pacer.hold_until() > now;
-        let pause = feedback.retry_after.map_or(0.0, |wait| wait.min(MAX_HOLD).as_secs_f64());
-        let mut has_learned = false;
-        match feedback.answer {
-            Answer::Accepted => {
-                self.streak.length = 0;
-                self.pacer.accepted(ticket, now);
-            }
-            Answer::Rejected => {
-                if ticket.sent_at >= self.streak.latest {
-                    let first = if self.streak.length == 0 { now } else { self.streak.first };
-                    self.streak =
-                        Streak { length: self.streak.length.saturating_add(1), first, latest: now };
-                }
-                has_learned = self.pacer.rejected(ticket, now, pause);
-            }
-            Answer::Unknown => {}
+    /// Takes in the result of a request. With `is_exact`, the origin has no narrower scopes.
+    pub(super) fn settle(
+        &mut self,
+        ticket: &Ticket,
+        feedback: &mut Feedback,
+        is_exact: bool,
+        now: f64,
+    ) -> Changes {
+        let Ticket { demand, sent, pacer_id } = *ticket;
+        let sent_at = sent.at;
+        (self.in_flight, self.last_event) = (self.in_flight - 1, now);
+        let is_accepted = feedback.load == Load::Accepted && !feedback.is_turned_away();
+        if is_accepted {
+            let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
+            self.latency += weight * (now - sent_at - self.latency);
         }
-        if pause > 0.0 {
-            self.pacer.pause(now, now + pause);
+        self.quotas.on_answer(demand, sent_at, feedback, self.in_flight, now);
+
+        let own = self.own_pacers.iter_mut().find(|(_, pacer)| pacer.scope.contains(demand.group));
+        let mut changes = Changes { has_wait: feedback.wait.is_some(), ..Changes::default() };
+        let (own_scope, is_same_pacer) =
+            (own.as_ref().map(|(_, it)| it.scope), own.as_ref().map(|(id, _)| *id) == pacer_id);
+        let pacer = own.map_or(&mut self.pacer, |(_, pacer)| pacer);
+        if is_same_pacer {
+            let rate_before = pacer.rate();
+            let has_changed = pacer.on_answer(demand.group, sent, feedback, now);
+            changes.has_shared_estimate = has_changed && own_scope.is_none();
+            // The rejections of one wave each refine the cut, and only the first is told.
+            let is_cut = has_changed
+                && pacer.has_found_limit()
+                && pacer.rate() < rate_before
+                && pacer.is_new_cut(sent, now);
+            changes.cut =
+                pacer.reach(demand.group).filter(|_| is_cut).map(|scope| (scope, pacer.rate()));
+            changes.was_probe = feedback.is_rejection()
+                && pacer.outage.as_ref().is_some_and(|it| it.is_confirmed());
+        } else if pacer_id.is_none() {
+            self.pacer.release();
         }
-        self.tell(has_learned, (pause > 0.0).then_some(now + pause));
-        pause > 0.0 && !was_held
+
+        let was_held = self.holds.on(demand.group, now).is_some();
+        match (feedback.wait, own_scope.or(is_exact.then_some(Scope::ORIGIN))) {
+            (None, _) => self.holds.on_answer(demand.group, sent_at, is_accepted, now),
+            (Some(wait), Some(scope)) => {
+                self.holds.on_answer(demand.group, sent_at, false, now);
+                self.holds.insert_exact(scope, now + wait, true, now);
+                changes.hold = Some(scope);
+            }
+            (Some(wait), None) => {
+                let is_limit = self.pacer.has_found_limit();
+                changes.hold = Some(self.holds.on_wait(demand.group, sent_at, wait, is_limit, now));
+            }
+        }
+        changes.hold.take_if(|_| was_held);
+        if own_scope.is_none() && !is_exact && (is_accepted || feedback.is_rejection()) {
+            self.weigh_scopes(demand.group, !is_accepted, sent_at, now);
+        }
+        changes
     }
 
-    /// Forgets the hold, the rate and the quotas, in this process.
+    /// Gives a scope a pace of its own, once the rejections have proved to be its alone.
+    fn weigh_scopes(&mut self, group: Group, is_rejected: bool, sent_at: f64, now: f64) {
+        let Some(suspect) = self.suspects.count(group, is_rejected, sent_at, now) else { return };
+        if self.own_pacers.len() < MAX_PACERS {
+            self.pacers_made = self.pacers_made.wrapping_add(1);
+            self.own_pacers.push((self.pacers_made, Pacer::for_scope(suspect.scope, now)));
+        }
+        if suspect.is_alone() {
+            self.pacer.forget();
+        }
+    }
+
+    /// Forgets the holds, the rates and the quotas.
     pub(super) fn forget(&mut self) {
-        self.pacer.clear();
-        (self.allowances, self.streak) = Default::default();
+        self.pacer.forget();
+        (self.holds, self.own_pacers, self.suspects, self.quotas) = Default::default();
     }
-
-    #[cfg(feature = "redis")]
-    #[inline]
-    fn tell(&mut self, has_learned: bool, hold_until: Option<f64>) {
-        if has_learned {
-            self.link.tell(super::shared::News::Lesson);
-        }
-        if let Some(until) = hold_until {
-            self.link.tell_hold(until);
-        }
-    }
-
-    #[cfg(not(feature = "redis"))]
-    fn tell(&mut self, _: bool, _: Option<f64>) {}
 }

@@ -1,17 +1,16 @@
 //! The layer, and its settings as builder methods.
 
-use super::gate::Gate;
 use super::origins::Origins;
+use super::peers::Peers;
 use super::settings::Settings;
 use super::{OriginState, Throttle};
 use crate::attempt::StatusSet;
 use crate::util::SettingError;
-use crate::util::lock;
+use crate::util::key::Channel;
 use http::StatusCode;
 use http::request::Parts;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::time::Instant;
 use tower::Layer;
 
 /// Paces requests to each origin. See the [module](super).
@@ -22,12 +21,13 @@ use tower::Layer;
 #[must_use]
 pub struct ThrottleLayer {
     origins: Arc<Origins>,
+    peers: Peers,
 }
 
 impl ThrottleLayer {
     /// A throttle that delays nothing until an origin pushes back.
     pub fn new() -> Self {
-        Self { origins: Origins::new(Settings::default()) }
+        Self::of(Settings::default())
     }
 
     /// Spaces requests evenly, at most `requests` in each `period` for each origin. Rejections
@@ -44,7 +44,7 @@ impl ThrottleLayer {
             ));
         }
         Ok(self
-            .with(|settings| settings.pacing.ceiling = f64::from(requests) / period.as_secs_f64()))
+            .with(|settings| settings.limits.interval = period.as_secs_f64() / f64::from(requests)))
     }
 
     /// Limits the requests to one origin that are waiting for the head of their response.
@@ -54,22 +54,23 @@ impl ThrottleLayer {
     /// If `limit` is zero.
     pub fn max_concurrency(self, limit: usize) -> Result<Self, SettingError> {
         SettingError::check_nonzero("max_concurrency", limit)?;
-        Ok(self.with(|settings| settings.max_concurrency = limit))
+        Ok(self.with(|settings| settings.limits.max_concurrency = limit))
     }
 
     /// Opens each new origin at 8 requests a second, and speeds up as it answers. For crawlers.
     pub fn cautious_start(self, cautious: bool) -> Self {
-        self.with(|settings| settings.pacing.cautious_start = cautious)
+        self.with(|settings| settings.limits.cautious_start = cautious)
     }
 
-    /// Replaces the statuses that mean "too fast". The default is 429, and a 403 that shows a rate
-    /// limit goes with it. Add 503 for a limiter that answers so, as nginx does unless told otherwise.
+    /// Replaces the statuses that mean "too fast". The default is 429, a 403 that shows a rate limit,
+    /// and a 503 or a 529 while other requests are accepted.
     pub fn statuses(self, is_rejection: impl Fn(StatusCode) -> bool) -> Self {
-        self.with(|settings| settings.statuses = StatusSet::matching(is_rejection).into())
+        self.with(|settings| settings.statuses = Some(StatusSet::matching(is_rejection)))
     }
 
     /// Keeps the state under a key of your own, such as an API token or a route, where the
-    /// function gives one, and under the origin where it does not. Keys are never logged.
+    /// function gives one, and under the origin where it does not. A key is exact: its waits and
+    /// its rate apply to all of its requests. It is only kept as a hash.
     ///
     /// ```
     /// # use tower_http_retry::ThrottleLayer;
@@ -80,9 +81,16 @@ impl ThrottleLayer {
         self.with(|settings| settings.key = Some(Arc::new(key)))
     }
 
+    /// Makes the first named wait hold the whole origin, and keeps one rate for it. For crawlers,
+    /// to which every path of a site is one limit. It is off by default, so that one route's or
+    /// credential's trouble delays no other.
+    pub fn hold_whole_origin(self, hold: bool) -> Self {
+        self.with(|settings| settings.holds_whole_origin = hold)
+    }
+
     /// The longest hold that requests wait through; 120 s by default. While more than this is
     /// left, they fail at once with an error whose [`retry_after`](crate::Error::retry_after) has
-    /// the time.
+    /// the time. If it is over 120 s, it is also how long they wait while nothing is accepted.
     pub fn max_retry_after(self, maximum: Duration) -> Self {
         self.with(|settings| settings.max_retry_after = maximum)
     }
@@ -103,8 +111,9 @@ impl ThrottleLayer {
         Ok(self.with(|settings| settings.max_origins = limit))
     }
 
-    /// Shares holds and learned rates with every process that uses the same store. Those that are
-    /// sending to an origin take equal parts of its learned rate. The other settings, a given
+    /// Shares holds and learned rates with every process that uses the same store. Each takes a
+    /// part of an origin's learned rate, in proportion to its requests that wait or are in flight.
+    /// The other settings, a given
     /// [`rate`](Self::rate) too, count for each process alone.
     ///
     /// Await [`RedisStore::flush`](crate::store::RedisStore::flush) before the first request, to
@@ -116,31 +125,34 @@ impl ThrottleLayer {
 
     /// The state of a URL's origin or of a [key](Self::key), if the throttle has one.
     pub fn state(&self, url_or_key: &str) -> Option<OriginState> {
-        let origin = self.origins.find(url_or_key)?;
-        let gate = lock(&origin.gate);
-        Some(OriginState {
-            hold: gate.hold(origin.time(Instant::now())),
-            rate: Some(gate.pacer.rate(&self.origins.settings.pacing))
-                .filter(|rate| rate.is_finite()),
-            queued: gate.queue.len(),
-            in_flight: gate.in_flight,
-        })
+        self.origins.find(url_or_key).map(|origin| origin.state())
+    }
+
+    /// The state of every origin, by name. A [key](Self::key) is named by the start of its hash.
+    pub fn states(&self) -> Vec<(String, OriginState)> {
+        let origins = self.origins.all().into_iter();
+        let mut states: Vec<_> = origins.map(|(name, origin)| (name, origin.state())).collect();
+        states.sort_by(|a, b| a.0.cmp(&b.0));
+        states
     }
 
     /// Forgets the hold, the quotas and the learned rate of a URL's origin or of a key.
     pub fn clear(&self, url_or_key: &str) {
         if let Some(origin) = self.origins.find(url_or_key) {
-            origin.update(Gate::forget);
-            #[cfg(feature = "redis")]
-            lock(&origin.gate).link.tell(super::shared::News::Clear);
-            origin.share(origin.time(Instant::now()));
+            origin.update(|inner| inner.gate.forget());
+            self.peers.tell_cleared(&origin);
         }
     }
 
     fn with(self, change: impl FnOnce(&mut Settings)) -> Self {
-        let mut settings = self.origins.settings.clone();
+        let mut settings = Settings::clone(&self.origins.settings);
         change(&mut settings);
-        Self { origins: Origins::new(settings) }
+        Self::of(settings)
+    }
+
+    fn of(settings: Settings) -> Self {
+        let origins = Origins::new(settings);
+        Self { peers: Peers::of(&origins), origins }
     }
 }
 
@@ -154,6 +166,11 @@ impl<S> Layer<S> for ThrottleLayer {
     type Service = Throttle<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Throttle { inner, origins: self.origins.clone() }
+        Throttle {
+            inner,
+            origins: self.origins.clone(),
+            peers: self.peers.clone(),
+            channel: Channel::new(),
+        }
     }
 }

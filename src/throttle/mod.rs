@@ -29,26 +29,33 @@
 //!   leave at full speed until those in flight would use up what is left.
 
 mod allowance;
+mod control;
+mod cost;
 mod feedback;
 mod future;
 mod gate;
+mod holds;
 mod layer;
+mod origin;
 mod origins;
-mod pacing;
+mod outage;
+mod pacer;
+mod peers;
 mod permit;
+mod probe;
 mod queue;
-mod recent;
+mod quotas;
+mod refusal;
 mod service;
 mod settings;
 #[cfg(feature = "redis")]
 mod shared;
 mod state;
+mod suspects;
 mod waiter;
 
+pub use cost::Cost;
 pub use future::ResponseFuture;
 pub use layer::ThrottleLayer;
 pub use service::Throttle;
 pub use state::OriginState;
-
-/// No one header may silence an origin for longer.
-const MAX_HOLD: std::time::Duration = std::time::Duration::from_secs(24 * 3600);

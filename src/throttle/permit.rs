@@ -1,50 +1,77 @@
 //! A request that has left, until its result is known.
 
 use super::feedback::Feedback;
-use super::origins::Origin;
-use super::pacing::Ticket;
+use super::gate::{Changes, Ticket};
+use super::origin::{Origin, seconds};
+use super::peers::Peers;
+use crate::attempt::{Load, Outcome, Paced};
 use crate::error::Error;
 use crate::telemetry;
+use crate::util::key::shown;
 use http::Response;
 use std::sync::Arc;
-use tokio::time::Instant;
 
 /// Counts as in flight until it is settled or dropped.
 pub(super) struct Permit {
     origin: Arc<Origin>,
+    peers: Peers,
     ticket: Option<Ticket>,
 }
 
 impl Permit {
-    pub(super) fn new(origin: Arc<Origin>, ticket: Ticket) -> Self {
-        Self { origin, ticket: Some(ticket) }
+    pub(super) fn new(origin: Arc<Origin>, peers: Peers, ticket: Ticket) -> Self {
+        Self { origin, peers, ticket: Some(ticket) }
     }
 
+    /// Tells the origin of the result, and the outer layers of what the throttle will do about it.
     #[inline]
-    pub(super) fn read<B>(&self, result: &Result<Response<B>, Error>) -> Feedback {
-        Feedback::of(result, &self.origin.rejections)
-    }
-
-    #[inline]
-    pub(super) fn settle(&mut self, feedback: &Feedback) {
+    pub(super) fn settle<B>(&mut self, result: &mut Result<Response<B>, Error>) {
         let Some(ticket) = self.ticket.take() else { return };
-        if feedback.is_plain_success() && self.origin.update(|gate| gate.settle_if_healthy(&ticket))
+        let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
+        if feedback.is_plain_success()
+            && self.origin.update(|it| it.gate.settle_if_healthy(&ticket))
         {
             return;
         }
-        let now = self.origin.time(Instant::now());
-        if self.origin.update(|gate| gate.settle(&ticket, feedback, now)) {
-            telemetry::holding(feedback.retry_after.unwrap_or_default());
+        let named_wait = feedback.wait;
+        let changes = self.report(&ticket, &mut feedback);
+        let (Ok(response), false) = (result, feedback.is_success) else { return };
+        let mut outcome = Outcome::of(&*response);
+        if feedback.wait != named_wait {
+            outcome.retry_after = feedback.wait.map(seconds);
         }
-        self.origin.share(now);
+        outcome.is_waited_out |=
+            changes.was_probe && feedback.load == Load::Rejected && named_wait.is_none();
+        outcome.attach_to(response);
+        if feedback.wait.is_some() {
+            response.extensions_mut().insert(Paced);
+        }
+    }
+
+    #[inline(never)]
+    fn report(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
+        let (origin, now) = (&self.origin, self.origin.now());
+        let changes = origin.update(|it| it.gate.settle(ticket, feedback, origin.is_exact, now));
+        if let (Some(scope), Some(wait)) = (changes.hold, feedback.wait.map(seconds)) {
+            telemetry::holding(&shown(&origin.key), scope.label(), feedback.reason(), wait);
+            if wait > origin.settings.max_retry_after {
+                origin.wake_all();
+            }
+        }
+        if let Some((scope, rate)) = changes.cut {
+            telemetry::rate_cut(&shown(&origin.key), scope.label(), feedback.reason(), rate);
+        }
+        self.peers.tell(origin, &changes);
+        changes
     }
 }
 
 impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
-        if self.ticket.is_some() {
-            self.settle(&Feedback::default());
+        if let Some(ticket) = self.ticket.take() {
+            let mut nothing = Feedback::NONE;
+            self.report(&ticket, &mut nothing);
         }
     }
 }

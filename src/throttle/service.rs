@@ -1,13 +1,19 @@
 //! The service that `ThrottleLayer` makes.
 
 use super::ResponseFuture;
-use super::gate::Turn;
+use super::cost::Demand;
+use super::origin::{Inner, Origin, seconds};
 use super::origins::Origins;
+use super::peers::Peers;
 use super::permit::Permit;
-use super::waiter::{Waiter, refusal};
-use crate::attempt::{Deadline, NoQueue};
+use super::refusal::{Waiting, refusal, refuse_probe};
+use super::waiter::Waiter;
+use crate::attempt::{Deadline, NoQueue, Probe};
 use crate::error::Error;
+use crate::util::key::Channel;
 use crate::util::lock;
+use crate::util::scope::Group;
+use http::request::Parts;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -22,6 +28,8 @@ use tower::{BoxError, Service};
 pub struct Throttle<S> {
     pub(super) inner: S,
     pub(super) origins: Arc<Origins>,
+    pub(super) peers: Peers,
+    pub(super) channel: Channel,
 }
 
 impl<S> Throttle<S> {
@@ -43,42 +51,64 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let (settings, instant) = (&self.origins.settings, Instant::now());
-        let (head, body) = request.into_parts();
-        let origin = self.origins.of(&head, instant);
+        self.peers.listen();
+        let (instant, (head, body)) = (Instant::now(), request.into_parts());
+        let admission = match self.origins.of(&head, self.channel, instant) {
+            Some(origin) => admit(origin, self.peers.clone(), &head, instant),
+            None => {
+                let limit = self.origins.settings.max_origins;
+                let message =
+                    format!("the throttle's table is full: {limit} origins are busy or on hold");
+                Admission::Refused(refusal(message, None))
+            }
+        };
         let request = Request::from_parts(head, body);
-        let ticket = origin.as_ref().and_then(|origin| {
-            let (mut gate, now) = (lock(&origin.gate), origin.time(instant));
-            let may_leave = !gate.queue.has_line() && matches!(gate.turn(settings, now), Turn::Now);
-            may_leave.then(|| gate.depart(settings, now, false))
-        });
-        if let Some(deadline) = request.extensions().get::<Deadline>() {
-            if ticket.is_some() { deadline.mark_sent() } else { deadline.mark_queued() }
-        }
-        let future = match (origin, ticket) {
-            (Some(origin), Some(ticket)) => {
-                let permit = Permit::new(origin, ticket);
+        let future = match admission {
+            Admission::Now(permit) => {
                 return ResponseFuture::sent(self.inner.call(request), permit);
             }
-            (Some(origin), None) if request.extensions().get::<NoQueue>().is_some() => {
-                let hold = lock(&origin.gate).hold(origin.time(instant));
-                ResponseFuture::refused(refusal("the request would have to wait".into(), hold))
-            }
-            (Some(origin), None) => ResponseFuture::queued(
-                Waiter::new(self.origins.clone(), origin),
-                self.inner.clone(),
-                request,
-            ),
-            (None, _) => {
-                let message = format!(
-                    "the throttle's table is full: {} origins are busy or on hold",
-                    settings.max_origins
-                );
-                ResponseFuture::refused(refusal(message, None))
-            }
+            Admission::Later(waiter) => ResponseFuture::queued(waiter, self.inner.clone(), request),
+            Admission::Refused(error) => ResponseFuture::refused(error),
         };
         // Give up what `poll_ready` reserved, or a waiting origin would starve the others.
         self.inner = self.inner.clone();
         future
     }
+}
+
+enum Admission {
+    Now(Permit),
+    Later(Waiter),
+    Refused(Error),
+}
+
+#[inline]
+fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts, instant: Instant) -> Admission {
+    let (extensions, now) = (&request.extensions, origin.time(instant));
+    let group = if origin.is_exact { Group::default() } else { Group::of(request) };
+    let demand = Demand { group, cost: extensions.get().copied() };
+    let (deadline, is_probe) = (extensions.get::<Deadline>(), extensions.get::<Probe>().is_some());
+
+    let mut inner = lock(&origin.inner);
+    let (Inner { gate, queue, .. }, limits) = (&mut *inner, &origin.settings.limits);
+    let is_free = |demand| gate.delay(limits, demand, now).is_none();
+    if is_free(demand) && (is_probe || !queue.firsts().any(is_free)) {
+        let ticket = gate.on_send(limits, demand, now, now);
+        drop(inner);
+        deadline.inspect(|deadline| deadline.mark_sent());
+        return Admission::Now(Permit::new(origin, peers, ticket));
+    }
+    if is_probe
+        && let Some(delay) = gate.delay(limits, demand, now)
+        && let Some(error) = refuse_probe(delay.until - now)
+    {
+        return Admission::Refused(error);
+    }
+    if extensions.get::<NoQueue>().is_some() {
+        let hold = gate.held_until(demand, now).map(|until| seconds(until - now));
+        return Admission::Refused(refusal("the request would have to wait", hold));
+    }
+    drop(inner);
+    let deadline = deadline.inspect(|it| it.mark_queued()).map(|deadline| origin.time(deadline.at));
+    Admission::Later(Waiter::new(origin, peers, Waiting { demand, since: now, deadline }, is_probe))
 }

@@ -1,20 +1,26 @@
 //! Everything that a throttle can be told.
 
-use super::pacing::Rules;
 use crate::attempt::StatusSet;
-use http::request::Parts;
+use crate::util::key::KeyFn;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-type KeyFn = dyn Fn(&Parts) -> Option<String> + Send + Sync;
+/// The user's own limits on the pace.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    /// The least seconds between two requests.
+    pub(super) interval: f64,
+    pub(super) max_concurrency: usize,
+    pub(super) cautious_start: bool,
+}
 
 #[derive(Clone)]
 pub(super) struct Settings {
-    pub(super) pacing: Rules,
+    pub(super) limits: Limits,
     pub(super) key: Option<Arc<KeyFn>>,
-    pub(super) statuses: Arc<StatusSet>,
-    pub(super) max_concurrency: usize,
+    pub(super) holds_whole_origin: bool,
+    pub(super) statuses: Option<StatusSet>,
     pub(super) max_retry_after: Duration,
     pub(super) max_queue: usize,
     pub(super) max_origins: usize,
@@ -25,10 +31,10 @@ pub(super) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            pacing: Rules { ceiling: f64::INFINITY, cautious_start: false },
+            limits: Limits { interval: 0.0, max_concurrency: usize::MAX, cautious_start: false },
             key: None,
-            statuses: StatusSet::matching(|status| status == 429).into(),
-            max_concurrency: usize::MAX,
+            holds_whole_origin: false,
+            statuses: None,
             max_retry_after: Duration::from_secs(120),
             max_queue: 100_000,
             max_origins: 50_000,
@@ -41,8 +47,7 @@ impl Default for Settings {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings")
-            .field("pacing", &self.pacing)
-            .field("max_concurrency", &self.max_concurrency)
+            .field("limits", &self.limits)
             .field("max_retry_after", &self.max_retry_after)
             .finish_non_exhaustive()
     }

@@ -1,7 +1,9 @@
 //! Small tools that know nothing of retries.
 
 pub(crate) mod clock;
+pub(crate) mod key;
 pub(crate) mod origin;
+pub(crate) mod scope;
 pub(crate) mod table;
 
 mod accessors;

@@ -219,7 +219,7 @@ fn builders_take_the_same_arguments() -> Checked<()> {
     const VERDICTS: [Verdict; 3] =
         [Verdict::stop(), Verdict::retry(), Verdict::retry_unprocessed().after(SECOND)];
     let schedule = Schedule::exponential(SECOND, 2.0, SECOND)?.seed(1);
-    let _: Backoff = schedule.backoff(&HeaderMap::new(), 1);
+    let _backoff: Backoff = schedule.backoff(&HeaderMap::new(), 1);
     let _ = [RetryOverride::new(), RetryOverride::off()].map(|own| {
         let own = own.idempotent(true).max_retries(1).unlimited_retries().max_retry_after(SECOND);
         own.deadline(SECOND).schedule(schedule.clone())

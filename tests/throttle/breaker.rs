@@ -44,10 +44,10 @@ async fn a_429_or_the_requests_own_fault_is_no_outage() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn intervals_double_up_to_five_minutes_and_a_good_probe_closes() {
+async fn intervals_double_up_to_fifteen_seconds_and_a_good_probe_closes() {
     let breaker = hair_trigger();
-    let client = breaker.layer(Script::new(&[vec!["503"; 11], vec!["200", "503"]].concat()));
-    for interval in [1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 300.0, 300.0] {
+    let client = breaker.layer(Script::new(&[vec!["503"; 6], vec!["200", "503"]].concat()));
+    for interval in [1.0, 2.0, 4.0, 8.0, 15.0, 15.0] {
         assert_eq!(send(&client, API).await.unwrap(), 503);
         assert_eq!(send(&client, API).await.unwrap_err().retry_after(), Some(secs(interval)));
         sleep(secs(interval)).await;

@@ -61,7 +61,7 @@ async fn every_release_is_paced_however_far_the_rate_has_grown() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hold_covers_its_origin_in_any_spelling_and_no_other() {
+async fn a_whole_origin_is_held_in_any_spelling_and_no_other() {
     for (url, is_held) in [
         ("https://API.test:443/other?page=2", true),
         ("https://user:secret@api.test./", true),
@@ -71,7 +71,7 @@ async fn a_hold_covers_its_origin_in_any_spelling_and_no_other() {
         ("https://[::1]:443/", false),
     ] {
         let script = Script::new(&["429 retry-after: 5", "200"]);
-        let client = ThrottleLayer::new().layer(script.clone());
+        let client = ThrottleLayer::new().hold_whole_origin(true).layer(script.clone());
         send(&client, API).await.unwrap();
         send(&client, url).await.unwrap();
         assert_eq!(script.gaps(), [secs(if is_held { 5.0 } else { 0.0 })], "{url}");

@@ -64,11 +64,12 @@ fn a_rival_or_random_rejections_do_not_collapse_the_rate() {
 
 #[tokio::test(start_paused = true)]
 async fn the_rate_recovers_when_the_limit_goes_away_and_is_then_forgotten() {
-    let steps = [["200", "200", "200", "200", "429"].repeat(6), vec!["200"]].concat();
+    let steps =
+        [["200", "200", "200", "200", "429 retry-after: 1"].repeat(8), vec!["200"]].concat();
     let throttle = ThrottleLayer::new();
     let client = throttle.layer(Script::new(&steps));
     let rate = || throttle.state(API).unwrap().rate();
-    join_all((0..30).map(|_| send(&client, API))).await;
+    join_all((0..40).map(|_| send(&client, API))).await;
     assert!(rate().unwrap() < 10.0);
     join_all((0..2000).map(|_| send(&client, API))).await;
     assert!(rate().unwrap() > 1000.0, "{:?}", rate());
@@ -78,11 +79,13 @@ async fn the_rate_recovers_when_the_limit_goes_away_and_is_then_forgotten() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_server_that_refuses_everything_is_asked_every_five_seconds() {
+async fn a_server_that_refuses_everything_is_asked_ever_less_often() {
     let script = Script::new(&["429"]);
     let client = ThrottleLayer::new().layer(script.clone());
     join_all((0..30).map(|_| send(&client, API))).await;
-    assert_eq!(script.gaps()[20..], [secs(5.0); 9]);
+    let gaps = script.gaps();
+    assert!(gaps.len() < 25 && gaps[3..].is_sorted(), "{gaps:?}");
+    assert_eq!(gaps.last(), Some(&secs(15.0)));
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ use http_body_util::{BodyExt, StreamBody};
 use std::convert::Infallible;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{Layer, ServiceExt, service_fn};
+use tower_http_retry::classify::ErrorClass;
 use tower_http_retry::{RetryLayer, StandardLayer, ThrottleLayer};
 
 #[tokio::test(start_paused = true)]
@@ -41,15 +42,17 @@ async fn an_idle_body_times_out_but_a_slow_one_or_a_slow_reader_does_not() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn time_in_the_queue_uses_no_attempt_and_no_timeout_but_the_deadline_covers_it() {
+async fn time_in_the_queue_uses_no_attempt_and_no_timeout_and_a_hopeless_request_is_refused_at_once()
+ {
     let script = Script::new(&["429 retry-after: 100", "200"]);
     let layer = StandardLayer::new().retry(RetryLayer::new().max_retries(0));
     let hurried = layer.clone().retry(RetryLayer::new().deadline(secs(5.0))).layer(script.clone());
     let client = layer.layer(script.clone());
     assert_eq!(send(&client, API).await.unwrap(), 429);
     let (queued, begun) = (start(&client, API).await, Instant::now());
-    assert!(send(&hurried, API).await.unwrap_err().is_timeout());
-    assert_eq!(begun.elapsed(), secs(5.0));
+    let error = send(&hurried, API).await.unwrap_err();
+    assert!(error.is_throttled() && error.retry_after() >= Some(secs(100.0)), "{error:?}");
+    assert_eq!((error.class(), begun.elapsed()), (ErrorClass::NeverSent, secs(0.0)));
     assert_eq!(queued.await.unwrap().unwrap(), 200);
     assert_eq!(script.gaps(), [secs(100.0)]);
 }

@@ -1,51 +1,76 @@
--- Publishes one process's holds and lessons, and returns everyone's.
+-- Publishes one process's holds and estimates, and returns everyone's.
 --
 -- KEYS: the list of changes, then each origin's state and members.
--- ARGV: the process, its cursor, the memory in ms, then seven values for each origin.
+-- ARGV: the process, its cursor, the memory in ms, then six values for each origin.
+-- A key of the wrong type is passed over, so that it stops no other origin.
 local changes, process, cursor, memory = KEYS[1], ARGV[1], ARGV[2], tonumber(ARGV[3])
-local DAY, MEMBERSHIP, PAGE, MAX_CHANGES = 86400000, 1000, 256, 100000
-local rows = {}
+local DAY, MEMBERSHIP, PAGE, MAX_CHANGES, MAX_HOLDS = 86400000, 1000, 256, 100000, 256
+local ORIGIN = '*/*'
+local rows, has_more = {}, 0
 
 local function whole(number)
   return string.format('%.0f', number)
 end
 
+local function last_change()
+  return tonumber(redis.call('ZRANGE', changes, -1, -1, 'WITHSCORES')[2] or 0)
+end
+
 local function announce(state)
-  local top = redis.call('ZRANGE', changes, -1, -1, 'WITHSCORES')[2]
-  redis.call('ZADD', changes, whole(math.max(now * 1000, (top or 0) + 1)), state)
+  redis.call('ZADD', changes, whole(math.max(now * 1000, last_change() + 1)), state)
   redis.call('ZREMRANGEBYSCORE', changes, 0, whole((now - DAY - memory) * 1000))
   redis.call('ZREMRANGEBYRANK', changes, 0, -MAX_CHANGES - 1)
   redis.call('PEXPIRE', changes, DAY + memory)
 end
 
-local function report(state)
-  local stored = redis.call('HMGET', state, 'origin', 'hold', 'version', 'lesson', 'members')
-  if not stored[1] then
-    return
-  end
-  local peers, ahead, accepted = 0, 0, 0
-  local members = redis.call('HGETALL', stored[5])
-  for i = 1, #members, 2 do
-    local expiry, count = string.match(members[i + 1], '(%d+) (%d+)')
-    if tonumber(expiry) < now then
-      redis.call('HDEL', stored[5], members[i])
-    else
-      accepted = accepted + count
-      peers = peers + (members[i] ~= process and 1 or 0)
-      ahead = ahead + (members[i] < process and 1 or 0)
+-- Each scope's end, from the fields `hold` and `holds`, and their number.
+local function read_holds(hold, holds)
+  local ends, count = {}, 0
+  for scope, time in string.gmatch((holds or '') .. ' ' .. ORIGIN .. '=' .. (hold or 0), '(%S+)=(%d+)') do
+    if tonumber(time) > now then
+      ends[scope], count = tonumber(time), count + 1
     end
   end
-  local hold = math.max((stored[2] or 0) - now, 0)
-  rows[#rows + 1] = { stored[1], hold, stored[3] or 0, stored[4] or '', peers, ahead, accepted }
+  return ends, count
 end
 
-for i = 1, (#KEYS - 1) / 2 do
-  local state, members = KEYS[2 * i], KEYS[2 * i + 1]
-  local origin, news, seen, hold, lesson, accepted, is_active = unpack(ARGV, 7 * i - 3, 7 * i + 3)
-  local stored = redis.call('HMGET', state, 'hold', 'version', 'lesson')
-  local held_until, version = tonumber(stored[1] or 0), tonumber(stored[2] or 0)
-  local is_cleared = stored[3] == ''
-  local has_changed = false
+local function write_holds(ends, from)
+  local words = {}
+  for scope, time in pairs(ends) do
+    words[#words + 1] = scope .. '=' .. whole(math.min(time, now + DAY) - from)
+  end
+  return table.concat(words, ' ')
+end
+
+-- A process of format 1 that states no demand counts as much as the caller.
+local function others_demand(members, own_demand)
+  local demand, entries = 0, redis.call('HGETALL', members)
+  for i = 1, #entries, 2 do
+    local expiry, stated = string.match(entries[i + 1], '^(%d+) %d+ ?(%d*)$')
+    -- An expiry too far ahead was written before the clock was set back.
+    if not expiry or math.abs(expiry - now - MEMBERSHIP / 2) > MEMBERSHIP / 2 then
+      redis.call('HDEL', members, entries[i])
+    elseif entries[i] ~= process then
+      demand = demand + math.min(tonumber(stated) or math.max(own_demand, 1), 1e9)
+    end
+  end
+  return demand
+end
+
+local function report(state, own_demand)
+  local stored = redis.call('HMGET', state, 'origin', 'hold', 'holds', 'version', 'lesson', 'members')
+  if stored[1] then
+    local is_read, demand = pcall(others_demand, stored[6], own_demand)
+    local holds = stored[5] == '' and '' or write_holds(read_holds(stored[2], stored[3]), now)
+    local version = math.min(math.max(tonumber(stored[4]) or 0, 0), 2 ^ 53)
+    rows[#rows + 1] = { stored[1], holds, version, stored[5] or '', is_read and demand or 0 }
+  end
+end
+
+local function publish(state, members, origin, news, seen, holds, lesson)
+  local stored = redis.call('HMGET', state, 'hold', 'holds', 'version', 'lesson')
+  local version, is_cleared, has_changed = tonumber(stored[3]) or 0, stored[4] == '', false
+  local ends, count = read_holds(stored[1], not is_cleared and stored[2])
 
   -- Of several processes that learn from one wave of rejections, the first is heard.
   local is_heard = news == 'lesson' and version <= tonumber(seen)
@@ -55,28 +80,64 @@ for i = 1, (#KEYS - 1) / 2 do
     has_changed, is_cleared = true, lesson == ''
   end
   if is_cleared then
-    held_until = 0
-  elseif tonumber(hold) > 0 and now + hold > held_until + (news == 'none' and MEMBERSHIP or 0) then
-    held_until, has_changed = now + hold + 1, true
+    ends, holds = {}, ''
   end
-  redis.call('HSET', state, 'hold', whole(held_until))
-  redis.call('PEXPIRE', state, whole(math.max(held_until - now, 0) + memory))
+  for scope, left in string.gmatch(holds, '(%S+)=(%d+)') do
+    local has_room = ends[scope] or scope == ORIGIN or count < MAX_HOLDS
+    -- A hold that is only repeated arrives a little later each time, and must not grow for that.
+    if has_room and now + left > (ends[scope] or 0) + (news == 'none' and MEMBERSHIP or 0) then
+      count = count + (ends[scope] and 0 or 1)
+      ends[scope], has_changed = now + left + 1, true
+    end
+  end
+  local last_end, hold = now, ends[ORIGIN] or 0
+  for _, time in pairs(ends) do
+    last_end = math.max(last_end, time)
+  end
+  ends[ORIGIN] = nil
+  redis.call('HSET', state, 'hold', whole(hold), 'holds', write_holds(ends, 0))
+  redis.call('PEXPIRE', state, whole(last_end - now + memory))
   if has_changed then
     announce(state)
   end
+end
 
-  if is_active == '1' then
-    redis.call('HSET', members, process, whole(now + MEMBERSHIP) .. ' ' .. accepted)
+local function attend(members, demand)
+  if demand > 0 then
+    redis.call('HSET', members, process, whole(now + MEMBERSHIP) .. ' 0 ' .. demand)
     redis.call('PEXPIRE', members, MEMBERSHIP)
   else
     redis.call('HDEL', members, process)
   end
-  report(state)
 end
 
-local changed = redis.call('ZRANGEBYSCORE', changes, '(' .. cursor, '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
-for i = 1, #changed, 2 do
-  report(changed[i])
-  cursor = whole(changed[i + 1])
+local function read_changes()
+  -- A cursor beyond the last change is from before Redis lost its data, when its clock was ahead.
+  if tonumber(cursor) > last_change() then
+    cursor = '0'
+  end
+  local changed = redis.call('ZRANGEBYSCORE', changes, '(' .. cursor, '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
+  for i = 1, #changed, 2 do
+    pcall(report, changed[i], 0)
+    cursor = whole(changed[i + 1])
+  end
+  has_more = #changed / 2 == PAGE and 1 or 0
 end
-return { cursor, #changed / 2 == PAGE and 1 or 0, rows }
+
+-- Any other failure, such as a full Redis, must reach the caller, who then keeps its news.
+local function unless_wrong_type(step, ...)
+  local is_done, failure = pcall(step, ...)
+  local text = type(failure) == 'table' and failure.err or tostring(failure)
+  if not is_done and not string.find(text, 'WRONGTYPE') then
+    error(failure)
+  end
+end
+
+for i = 1, (#KEYS - 1) / 2 do
+  local state, members, demand = KEYS[2 * i], KEYS[2 * i + 1], tonumber(ARGV[6 * i + 3])
+  unless_wrong_type(publish, state, members, unpack(ARGV, 6 * i - 2, 6 * i + 2))
+  unless_wrong_type(attend, members, demand)
+  unless_wrong_type(report, state, demand)
+end
+unless_wrong_type(read_changes)
+return { cursor, has_more, rows }

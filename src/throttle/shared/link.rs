@@ -1,21 +1,23 @@
 //! What one origin has told Redis and heard from it.
 
-use crate::throttle::MAX_HOLD;
+use super::wire;
+use crate::throttle::control::{RateEstimate, TUNING};
+use crate::throttle::feedback::MAX_HOLD;
 use crate::throttle::gate::Gate;
-use crate::throttle::pacing::{Burst, Lesson, Peers};
+use crate::util::scope::Scope;
 
-/// A process counts as using an origin for this many seconds after its last request.
-const ACTIVE: f64 = 1.0;
-/// An idle origin repeats its hold this often, in seconds, in case Redis has lost it.
+/// An idle origin repeats its holds this often, in seconds, in case Redis has lost them.
 const REPEAT: f64 = 5.0;
+/// A hold is heard a little later each time. Up to this many seconds longer, it is the same one.
+const SAME_HOLD: f64 = 0.05;
 
-/// What has happened since the last exchange. A lesson includes any hold.
+/// What has happened since the last exchange. An estimate includes any hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::throttle) enum News {
     #[default]
     None,
     Hold,
-    Lesson,
+    Estimate,
     Clear,
 }
 
@@ -24,36 +26,28 @@ pub(in crate::throttle) struct Link {
     /// A clear goes out by itself, ahead of any news that came after it.
     is_cleared: bool,
     news: News,
-    /// Only a hold that we were told ourselves is published. Echoing others' would lengthen each
-    /// by a round trip, again and again.
-    own_hold: f64,
-    /// The version of the last lesson heard. Zero for an origin that was never shared.
+    /// The version of the last estimate heard. Zero for an origin that was never shared.
     seen: u64,
     reported_at: f64,
+    /// The requests that others believe to be waiting or in flight here.
+    reported_demand: usize,
     pub(super) is_watched: bool,
 }
 
-/// One origin's part of a request to the script.
-pub(super) struct Report {
-    pub(super) news: News,
-    pub(super) arguments: (&'static str, u64, u64, String, u64, bool),
-}
+/// One origin's part of a request to the script: the news, the version seen, the holds, the
+/// estimate and the demand.
+pub(super) type Report = (&'static str, u64, String, String, usize);
 
-/// One origin's part of the script's reply: its key, the milliseconds left of its hold, the
-/// lesson's version, the lesson, and the peers, those ahead of us, and what all have lately had accepted.
-pub(super) type Row = (String, u64, u64, String, u16, u16, u64);
+/// One origin's part of the script's reply: its key, its holds, the estimate's version, the
+/// estimate, and the demand of the other processes.
+pub(super) type Row = (String, String, u64, String, u64);
 
 impl Link {
     pub(in crate::throttle) fn tell(&mut self, news: News) {
         if news == News::Clear {
-            (self.news, self.own_hold) = (News::None, 0.0);
+            self.news = News::None;
         }
         self.retell(news);
-    }
-
-    pub(in crate::throttle) fn tell_hold(&mut self, until: f64) {
-        self.own_hold = self.own_hold.max(until);
-        self.tell(News::Hold);
     }
 
     /// Also puts back news that did not reach Redis.
@@ -67,82 +61,71 @@ impl Link {
     pub(super) fn has_news(&self) -> bool {
         self.is_cleared || self.news != News::None
     }
-}
 
-impl Gate {
     /// Whether there is anything to tell, now or later. A healthy origin has nothing.
-    pub(super) fn needs_watch(&self, now: f64) -> bool {
-        let is_shared = self.link.seen > 0 && self.pacer.has_learned();
-        self.link.has_news() || self.link.own_hold > now || is_shared && self.is_active(now)
+    pub(super) fn needs_watch(&self, gate: &Gate, demand: usize, now: f64) -> bool {
+        let shares_rate = self.seen > 0 && gate.pacer.controller.is_some();
+        self.has_news()
+            || gate.holds.active(now).any(|hold| hold.is_own)
+            || shares_rate && demand + self.reported_demand > 0
     }
 
-    pub(super) fn report(&mut self, now: f64) -> Option<Report> {
-        let is_active = self.is_active(now);
-        if !is_active && !self.link.has_news() && now - self.link.reported_at < REPEAT {
+    pub(super) fn report(
+        &mut self,
+        gate: &Gate,
+        demand: usize,
+        now: f64,
+    ) -> Option<(News, Report)> {
+        if demand + self.reported_demand == 0 && !self.has_news() && now - self.reported_at < REPEAT
+        {
             return None;
         }
-        self.link.reported_at = now;
-        let is_cleared = std::mem::take(&mut self.link.is_cleared);
-        let news = if is_cleared { News::Clear } else { std::mem::take(&mut self.link.news) };
-        let word = ["none", "hold", "lesson", "clear"][news as usize];
-        let hold = ((self.link.own_hold - now) * 1000.0).ceil() as u64;
-        let lesson = self.pacer.lesson().filter(|_| !is_cleared).map(encode).unwrap_or_default();
-        Some(Report {
-            news,
-            arguments: (
-                word,
-                self.link.seen,
-                hold,
-                lesson,
-                self.pacer.recently_accepted() as u64,
-                is_active,
-            ),
-        })
+        (self.reported_at, self.reported_demand) = (now, demand);
+        if std::mem::take(&mut self.is_cleared) {
+            return Some((News::Clear, ("clear", self.seen, String::new(), String::new(), demand)));
+        }
+        let news = std::mem::take(&mut self.news);
+        // Echoing others' holds would lengthen each by a round trip, again and again.
+        let own = || gate.holds.active(now).filter(|hold| hold.is_own);
+        let holds = wire::write_holds(own().map(|hold| (hold.scope, hold.until - now)));
+        // An empty estimate stands for a clear, so a hold always comes with one.
+        let start = RateEstimate { rate: TUNING.start_rate, requests_until_probe: None };
+        let estimate = gate.pacer.estimate().or_else(|| Some((start, own().next()?.scope)));
+        let (estimate, scope) = estimate?;
+        let word = ["none", "hold", "lesson"][news as usize];
+        Some((news, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
     }
 
-    pub(super) fn hear(
-        &mut self,
-        (_, hold, version, lesson, peers, peers_ahead, accepted): &Row,
-        now: f64,
-    ) {
-        if self.link.is_cleared {
-            return;
-        }
-        let until = now + (*hold as f64 / 1000.0).min(MAX_HOLD.as_secs_f64());
-        if *hold > 0 && until > self.pacer.hold_until() {
-            self.pacer.pause(now, until);
+    /// Returns the seconds of the longest hold that is new to us.
+    pub(super) fn hear(&mut self, gate: &mut Gate, row: &Row, demand: usize, now: f64) -> f64 {
+        let (_, holds, version, estimate, others_demand) = row;
+        if self.is_cleared {
+            return 0.0;
         }
         // What we have yet to tell is newer than anything in this reply.
-        if *version != self.link.seen && self.link.news < News::Lesson {
-            self.link.seen = *version;
-            match decode(lesson) {
-                Some(lesson) => self.pacer.adopt(lesson, now),
-                None if self.link.has_news() => {}
-                None => {
-                    self.forget();
-                    self.link.own_hold = 0.0;
-                }
+        let is_new = *version != self.seen && self.news < News::Estimate;
+        if is_new && estimate.is_empty() && !self.has_news() {
+            gate.forget();
+        }
+        let (mut resume_at, mut longest_new) = (now, 0.0);
+        for (scope, left) in wire::read_holds(holds) {
+            let until = now + left.min(MAX_HOLD.as_secs_f64());
+            resume_at = resume_at.max(until);
+            let is_same = |known: Scope| known.encode() == scope.encode();
+            if !gate.holds.active(now).any(|it| it.until + SAME_HOLD >= until && is_same(it.scope))
+            {
+                gate.holds.insert(scope, until, false, now);
+                gate.pacer.reach_to(scope, until);
+                longest_new = left.max(longest_new);
             }
         }
-        self.pacer.share(Peers { count: *peers, ahead: *peers_ahead }, *accepted as f64, now);
+        if is_new {
+            self.seen = *version;
+            if let Some((estimate, scope)) = wire::read_estimate(estimate) {
+                gate.pacer.reach_to(scope, resume_at).adopt(estimate, now, resume_at);
+            }
+        }
+        gate.pacer.peer_weight = *others_demand as f64 / demand.max(1) as f64;
+        longest_new
     }
-
-    fn is_active(&self, now: f64) -> bool {
-        self.queue.len() + self.in_flight > 0 || self.pacer.has_sent_since(now - ACTIVE)
-    }
-}
-
-/// `RATE PATIENCE TOKENS SPAN`, with -1 for what is unknown.
-fn encode(lesson: Lesson) -> String {
-    let burst = lesson.burst.unwrap_or(Burst { tokens: -1.0, span: -1.0 });
-    format!("{} {} {} {}", lesson.rate, lesson.patience.unwrap_or(-1.0), burst.tokens, burst.span)
-}
-
-fn decode(text: &str) -> Option<Lesson> {
-    let mut numbers = text
-        .split(' ')
-        .map(|word| word.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0));
-    let (rate, patience) = (numbers.next()??, numbers.next()?);
-    let burst = numbers.next()?.zip(numbers.next()?).map(|(tokens, span)| Burst { tokens, span });
-    Some(Lesson { rate, patience, burst })
 }

@@ -1,0 +1,60 @@
+//! Passes what a throttle learns on to other processes, if there is a store.
+
+use super::gate::Changes;
+use super::origin::Origin;
+use super::origins::Origins;
+#[cfg(feature = "redis")]
+use super::shared::{News, Shared};
+use std::sync::Arc;
+
+/// The way to other processes. Without a store it does nothing.
+#[derive(Clone, Debug)]
+pub(super) struct Peers(#[cfg(feature = "redis")] Option<Arc<Shared>>);
+
+#[cfg(feature = "redis")]
+impl Peers {
+    pub(super) fn of(origins: &Arc<Origins>) -> Self {
+        let store = origins.settings.store.as_ref();
+        Self(store.map(|store| Arc::new(Shared::new(store, origins.clone()))))
+    }
+
+    /// Starts listening for their news.
+    #[inline]
+    pub(super) fn listen(&self) {
+        self.0.iter().for_each(|shared| shared.start());
+    }
+
+    /// With no changes, this still tells them of the origin's demand.
+    pub(super) fn tell(&self, origin: &Arc<Origin>, changes: &Changes) {
+        match changes {
+            Changes { has_shared_estimate: true, .. } => self.send(origin, News::Estimate),
+            Changes { has_wait: true, .. } => self.send(origin, News::Hold),
+            _ => self.send(origin, News::None),
+        }
+    }
+
+    pub(super) fn tell_cleared(&self, origin: &Arc<Origin>) {
+        self.send(origin, News::Clear);
+    }
+
+    fn send(&self, origin: &Arc<Origin>, news: News) {
+        // A channel's number means nothing in another process.
+        if let Some(shared) = self.0.as_ref().filter(|_| !crate::util::key::is_channel(&origin.key))
+        {
+            shared.tell(origin, news);
+        }
+    }
+}
+
+#[cfg(not(feature = "redis"))]
+impl Peers {
+    pub(super) fn of(_: &Arc<Origins>) -> Self {
+        Self()
+    }
+
+    pub(super) fn listen(&self) {}
+
+    pub(super) fn tell(&self, _: &Arc<Origin>, _: &Changes) {}
+
+    pub(super) fn tell_cleared(&self, _: &Arc<Origin>) {}
+}
