@@ -195,3 +195,19 @@ async fn the_breaker_learns_through_the_whole_stack_under_a_policy() {
         twentieth(&around(&retrying(3), &standard(RetryLayer::new()), &server.channel)).await;
     assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
 }
+
+#[tokio::test(start_paused = true)]
+async fn two_channels_under_one_layer_share_no_breaker_and_no_hold() {
+    for (step, kind) in
+        [("14", ErrorKind::CircuitOpen), ("8 pushback:3600000", ErrorKind::Throttled)]
+    {
+        let standard = standard(RetryLayer::new().max_retries(0));
+        let (failing, healthy) = (Scripted::new(&[step]), Scripted::new(&["0"]));
+        let [one, other] =
+            [&failing, &healthy].map(|it| around(&json!({}), &standard, &it.channel));
+        assert_eq!(cause(&twentieth(&one).await).kind(), kind);
+        let start = Instant::now();
+        assert_eq!((call(&other).await, start.elapsed()), (Code::Ok, secs(0.0)), "{step}");
+        assert_eq!(cause(&unary(&one, ECHO, ping(None)).await.unwrap_err()).kind(), kind);
+    }
+}
