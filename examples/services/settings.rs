@@ -1,4 +1,4 @@
-//! Settings from TOML, and a longer timeout for one request.
+//! Settings from TOML, a longer timeout for one request, and the state for a health endpoint.
 
 mod demo;
 
@@ -35,5 +35,6 @@ async fn main() -> Result<(), BoxError> {
             Err(error) => println!("{path}: {error}"),
         }
     }
+    println!("{}", serde_json::to_string(&layer.snapshot())?);
     Ok(())
 }

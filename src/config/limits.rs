@@ -57,6 +57,7 @@ pub(super) struct Throttle {
     per: Option<Time>,
     max_concurrency: Option<usize>,
     cautious_start: Option<bool>,
+    hold_whole_origin: Option<bool>,
     statuses: Option<Vec<Status>>,
     max_retry_after: Option<Time>,
     max_queue: Option<usize>,
@@ -79,6 +80,7 @@ impl Throttle {
         }
         let layer = set(layer, self.cautious_start, ThrottleLayer::cautious_start);
         let layer = set(layer, self.max_retry_after.map(|it| it.0), ThrottleLayer::max_retry_after);
+        let layer = set(layer, self.hold_whole_origin, ThrottleLayer::hold_whole_origin);
         let layer = set(layer, self.max_queue, ThrottleLayer::max_queue);
         Ok(set(layer, self.statuses.as_ref(), |layer, listed| {
             layer.statuses(|status| listed.contains(&Status(status)))

@@ -31,6 +31,7 @@ mod layer;
 mod llm;
 mod rejection;
 mod service;
+mod snapshot;
 mod stack;
 mod timeout;
 
@@ -38,3 +39,4 @@ pub use body::ResponseBody;
 pub use boxed::BoxClient;
 pub use layer::StandardLayer;
 pub use service::{ResponseFuture, Standard};
+pub use snapshot::OriginSnapshot;

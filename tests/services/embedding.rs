@@ -1,17 +1,19 @@
 //! What a program needs to hold a client, to watch it, and to test its own code.
 
-use crate::hosts::{A, both};
+use crate::hosts::{A, B, Hosts, both};
 use crate::support::{get, post, script::Script, secs, text};
 use bytes::Bytes;
 use http::StatusCode;
 use http_body_util::Full;
+use serde_json::json;
+use tokio::time::sleep;
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, ServiceExt};
 use tower_http_retry::backoff::Schedule;
 use tower_http_retry::classify::ErrorClass;
 use tower_http_retry::retry::{Attempt, IdempotencyKey, Stop};
-use tower_http_retry::{BoxClient, Error, ErrorKind, HedgeLayer, History};
-use tower_http_retry::{PrepareLayer, RetryLayer, StandardLayer};
+use tower_http_retry::{BoxClient, BreakerLayer, Error, ErrorKind, HedgeLayer, History};
+use tower_http_retry::{PrepareLayer, RetryLayer, StandardLayer, ThrottleLayer};
 
 #[tokio::test(start_paused = true)]
 async fn a_generated_key_can_be_read_back_however_the_request_ends() {
@@ -55,4 +57,27 @@ async fn a_boxed_client_fits_a_field_and_a_spawned_task() {
         [text(first.into_body()).await, text(second.into_body()).await]
     });
     assert_eq!(task.await.unwrap(), ["reply 2", "reply 3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_shows_each_origins_hold_rate_queue_and_circuit() {
+    let layer = StandardLayer::new()
+        .retry(RetryLayer::new().max_retries(0))
+        .breaker(BreakerLayer::new().failure_threshold(1).unwrap())
+        .throttle(ThrottleLayer::new().rate(2, secs(1.0)).unwrap());
+    let client = layer.layer(Hosts::new(&["429 retry-after: 60"], &["refused"]));
+    client.clone().oneshot(get(A)).await.unwrap();
+    client.clone().oneshot(get(B)).await.unwrap_err();
+    let _waiting = tokio::spawn(client.oneshot(get(A)));
+    sleep(secs(0.5)).await;
+
+    let [held, dead] = &layer.snapshot()[..] else { panic!("{:?}", layer.snapshot()) };
+    assert_eq!((held.origin(), held.hold(), held.queued()), ("http://a.test", Some(secs(59.5)), 1));
+    assert_eq!(
+        json!(dead),
+        json!({
+            "origin": "http://b.test", "circuit": "open", "hold_seconds": null,
+            "rate": 2.0, "queued": 0, "in_flight": 0,
+        })
+    );
 }

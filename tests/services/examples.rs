@@ -9,7 +9,7 @@ async fn each_example_shows_what_it_says() {
         ("hedge", &["plain: 200 answers from 200 requests", "hedged: 200 answers from 2"]),
         ("llm", &["attempt 1: 529", "attempt 3: 200 OK", "Hello", "[DONE]"]),
         ("prepare", &["attempt 1 of 10 bytes", "attempt 2 of 10 bytes", "201 Created, key"]),
-        ("settings", &["/report: timed out", "/report: 200 OK", "/busy: 429"]),
+        ("settings", &["/report: timed out", "/report: 200 OK", "/busy: 429", "hold_seconds"]),
     ] {
         let example::Output { code, stdout, stderr } = example::run(name, &[]).await;
         let rest = in_order.iter().try_fold(&*stdout, |rest, part| Some(rest.split_once(part)?.1));
