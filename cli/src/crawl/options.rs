@@ -114,7 +114,10 @@ impl Options {
         settings: &Settings,
     ) -> Result<ThrottleLayer, SettingError> {
         // A hold is waited out in the queue, where it occupies no worker.
-        let layer = ThrottleLayer::new().cautious_start(true).max_retry_after(Duration::ZERO);
+        let layer = ThrottleLayer::new()
+            .cautious_start(true)
+            .hold_whole_origin(true)
+            .max_retry_after(Duration::ZERO);
         let layer = store.into_iter().cloned().fold(layer, ThrottleLayer::store);
         let layer = settings
             .rate()

@@ -15,7 +15,7 @@ use tower_http_retry::paginate::{
     CompletenessCheck, Endpoint, JsonBody, Paginator, classify_graphql,
 };
 use tower_http_retry::retry::RetryOverride;
-use tower_http_retry::{BufferResponseLayer, RetryLayer, StandardLayer};
+use tower_http_retry::{BufferResponseLayer, RetryLayer, StandardLayer, ThrottleLayer};
 
 /// The buffer has the same limit, so that any page that is accepted is also retried if it is cut.
 const MAX_PAGE_SIZE: usize = 64 * 1024 * 1024;
@@ -44,6 +44,8 @@ pub async fn open(arguments: &Arguments) -> Result<List, BoxError> {
 
     let waits = Waits::new(note);
     let mut standard = (StandardLayer::new().attempt_timeout(attempt_timeout))
+        // The pages are one list, even where their paths differ.
+        .throttle(ThrottleLayer::new().hold_whole_origin(true))
         .retry(RetryLayer::new().on_retry(waits.on_retry()));
     if query.is_some() {
         standard = standard.classify(classify_graphql);

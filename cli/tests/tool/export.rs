@@ -117,3 +117,21 @@ async fn options_that_cannot_work_are_named() {
         assert!(site.visits().is_empty());
     }
 }
+
+/// The window outlasts all four retries. Another process has its own clock, so the wait is real.
+#[tokio::test]
+async fn a_limit_that_sends_no_header_is_waited_out() {
+    let window = std::sync::OnceLock::new();
+    let site = Site::new(move |visit| {
+        let start = window.get_or_init(std::time::Instant::now);
+        match visit.path.split_once('=').map_or(1, |(_, page)| page.parse().unwrap()) {
+            page if page >= 4 && start.elapsed().as_secs() < 12 => reply(429, "", String::new()),
+            page @ ..=4 => reply(200, "", format!("[{page}]")),
+            _ => reply(200, "", "[]".to_owned()),
+        }
+    });
+    let site = site.await;
+    let output =
+        Folder::new().run(&format!("export {} --items '' --next number", site.url("/")), 0).await;
+    assert_eq!(output.says("429").stdout, lines_up_to(4));
+}
