@@ -92,7 +92,7 @@ fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
             "retries_total reason=circuit_open: 1",
             "retries_total reason=connection_refused: 1",
             "wait_seconds in=backoff: 4",
-            "wait_seconds in=throttle: 0.5",
+            "wait_seconds in=throttle: 0.125",
         ]
     );
 }

@@ -14,13 +14,13 @@
 //! # Ok::<(), tower_http_retry::SettingError>(())
 //! ```
 //!
-//! Each origin has a circuit. Ten failures in a row open it: connection errors, timeouts, 500,
-//! 502, 503 and 504. A request's retries do not count again for such a status. Any other response,
-//! a 429 too, shows that the origin is up.
+//! Ten failures in a row open a circuit: connection errors, timeouts, 500, 502, 503 and 504. It
+//! covers what they have in common, from one route up to the whole origin. Any other response, a
+//! 429 too, shows that the origin is up.
 //!
 //! An open circuit refuses requests with an error that counts as never sent and
 //! [carries its time](crate::Error::retry_after). After a second it lets one probe through. If
-//! that fails, the interval doubles, up to five minutes; if it succeeds, the circuit closes.
+//! that fails, the interval doubles, up to 15 seconds. Any success closes the circuit.
 
 mod circuit;
 mod circuits;

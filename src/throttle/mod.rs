@@ -21,12 +21,13 @@
 //!
 //! An origin that has never pushed back is not delayed. After that:
 //!
-//! - **Holds.** When a failed response asks for a wait, no request leaves until it is over, or
-//!   for 24 hours at most. The queue is then released in order, at a pace.
-//! - **Rate.** Rejections, with or without `Retry-After`, teach the throttle the server's limit.
-//!   It runs just below that, and now and then tries whether the limit has risen.
+//! - **Holds.** When a failed response asks for a wait, requests with its credential and on its
+//!   route stay back until it is over, or for 24 hours at most. The hold widens if others are
+//!   turned away too. The queue is then released in order, at a pace.
+//! - **Rate and concurrency.** Rejections, with or without `Retry-After`, teach the throttle the
+//!   server's limit. It runs just below that, and now and then tries whether the limit has risen.
 //! - **Quotas.** Headers such as `X-RateLimit-Remaining` are read on every response. Requests
-//!   leave at full speed until those in flight would use up what is left.
+//!   leave at full speed until those in flight would use up what is left. See [`Cost`].
 
 mod allowance;
 mod control;

@@ -1,9 +1,9 @@
 //! The circuit breaker.
 
 use crate::support::{post, script::Script, secs};
-use crate::{API, send, start};
+use crate::{API, send, server, start};
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceBuilder, ServiceExt};
 use tower_http_retry::breaker::CircuitState::{Closed, HalfOpen, Open};
 use tower_http_retry::classify::ErrorClass;
@@ -116,12 +116,58 @@ async fn an_outage_is_not_amplified() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn retries_of_a_broken_url_do_not_open_the_circuit() {
-    let breaker = BreakerLayer::new();
-    let client = StandardLayer::new().breaker(breaker.clone()).layer(Script::new(&["500"]));
-    for _ in 0..9 {
-        assert_eq!((send(&client, API).await.unwrap(), breaker.state(API)), (500, Closed));
+async fn broken_urls_fail_nothing_else() {
+    let same = vec![format!("{API}items/broken-0"); 30];
+    let distinct = (0..30).map(|id| format!("{API}items/broken-{id}")).collect();
+    for broken in [same, distinct] {
+        let client = StandardLayer::new().layer(server(|request| {
+            (if request.uri().path().contains("broken") { 500 } else { 200 }, String::new())
+        }));
+        for url in &broken {
+            assert!(!matches!(send(&client, url).await, Ok(200)));
+        }
+        let begun = Instant::now();
+        for id in 0..30 {
+            assert_eq!(send(&client, &format!("{API}items/{id}")).await.unwrap(), 200);
+        }
+        assert!(begun.elapsed() < secs(5.0));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_origin_is_used_within_twenty_seconds_of_its_return() {
+    for outage in [5.0, 130.0, 3600.0].map(secs) {
+        let start = Instant::now();
+        let origin =
+            server(move |_| (if start.elapsed() < outage { 503 } else { 200 }, String::new()));
+        let client = StandardLayer::new().layer(origin);
+        while !matches!(send(&client, API).await, Ok(200)) {
+            sleep(secs(0.5)).await;
+        }
+        assert!(start.elapsed() < outage + secs(20.0), "{outage:?}: {:?}", start.elapsed());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_hangs_keeps_no_other_route_out() {
+    let breaker = hair_trigger();
+    let client = breaker.layer(Script::new(&["refused", "hang", "200"]));
+    send(&client, API).await.unwrap_err();
+    sleep(secs(1.0)).await;
+    let _probe = start(&client, "https://api.test/slow").await;
+    sleep(secs(1.0)).await;
+    assert_eq!((send(&client, API).await.unwrap(), breaker.state(API)), (200, Closed));
+}
+
+#[tokio::test(start_paused = true)]
+async fn circuits_can_be_kept_under_a_key() {
+    let breaker = hair_trigger().key(|request| request.uri.query().map(str::to_owned));
+    let client = breaker.layer(Script::new(&["refused", "200"]));
+    send(&client, "https://a.test/?secret").await.unwrap_err();
+    assert!(send(&client, "https://b.test/x?secret").await.unwrap_err().is_circuit_open());
+    assert_eq!(send(&client, "https://a.test/?other").await.unwrap(), 200);
+    assert_eq!(breaker.state("secret"), Open);
+    assert!(!format!("{breaker:?} {:?}", breaker.states()).contains("secret"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,5 @@
 //! Rejections and quota headers that must not be taken at face value.
 
-use crate::support::server::reply;
 use crate::support::{script::Script, secs};
 use crate::{API, send};
 use bytes::Bytes;
@@ -10,7 +9,7 @@ use http_body_util::Full;
 use std::cell::Cell;
 use std::convert::Infallible;
 use tokio::time::{Instant, sleep};
-use tower::{Layer, Service, service_fn};
+use tower::{Layer, Service};
 use tower_http_retry::{Error, StandardLayer, ThrottleLayer};
 
 /// Answers after 50 ms with the status that `status` gives for the path.
@@ -18,11 +17,7 @@ fn server(
     status: impl Fn(&str) -> u16 + Copy,
 ) -> impl Service<Request<Full<Bytes>>, Response = Response<Full<Bytes>>, Error = Infallible> + Clone
 {
-    service_fn(move |request: Request<Full<Bytes>>| async move {
-        let status = status(request.uri().path());
-        sleep(secs(0.05)).await;
-        Ok(reply(status, "", ""))
-    })
+    crate::server(move |request| (status(request.uri().path()), String::new()))
 }
 
 /// The seconds that 32 tasks take, and how many of the requests succeed.
@@ -119,9 +114,7 @@ async fn a_rejection_of_the_very_first_request_does_not_hide_the_limit() {
         rejected.set(rejected.get() + usize::from(tokens < 1.0));
         if tokens >= 1.0 { 200 } else { 503 }
     });
-    // This limiter answers 503, so the throttle has to be told that as well.
-    let layer =
-        StandardLayer::new().throttle(ThrottleLayer::new().statuses(|status| status == 503));
+    let layer = StandardLayer::new();
     let (seconds, succeeded) = batch(&layer.layer(limiter), std::iter::repeat_n(API, 2000)).await;
     assert!(
         seconds < 50.0 && succeeded == 2000 && rejected.get() < 100,

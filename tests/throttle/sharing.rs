@@ -2,9 +2,9 @@
 
 use crate::redis::Redis;
 use crate::support::{script::Script, secs};
-use crate::{API, send, start};
+use crate::{API, send, start, with_token};
 use futures_util::future::join_all;
-use tower::Layer;
+use tower::{Layer, ServiceExt};
 use tower_http_retry::ThrottleLayer;
 use tower_http_retry::store::RedisStore;
 
@@ -173,4 +173,87 @@ async fn a_rejection_straight_after_a_clear_does_not_bring_the_old_hold_back() {
     for _ in 0..3 {
         assert!((1.0..101.0).contains(&process.hold(API).await));
     }
+}
+
+#[tokio::test]
+async fn the_process_with_the_work_gets_the_rate() {
+    let redis = Redis::start();
+    let [busy, idle] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    busy.meet(API, &[vec!["200"; 600], vec!["429 retry-after: 100"]].concat()).await;
+    assert!(busy.hold(API).await > 0.0 && idle.hold(API).await > 0.0);
+    let mut queued = Vec::new();
+    for process in [&busy; 90].into_iter().chain([&idle; 10]) {
+        queued.push(start(&process.throttle.layer(Script::new(&["200"])), API).await);
+    }
+    for process in [&busy, &idle, &busy] {
+        process.hold(API).await;
+    }
+    let [busy, idle] = [busy, idle].map(|it| it.throttle.state(API).unwrap().rate().unwrap());
+    assert!(busy > 4.0 * idle, "{busy} and {idle}");
+}
+
+#[tokio::test]
+async fn a_credentials_hold_is_shared_without_the_credential() {
+    let redis = Redis::start();
+    let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    let limited = first.throttle.layer(Script::new(&["429 retry-after: 3600"]));
+    limited.oneshot(with_token("secret", "private")).await.unwrap();
+    assert!(first.store.flush().await && second.store.flush().await);
+
+    let client = second.throttle.layer(Script::new(&["200"]));
+    assert!(client.clone().oneshot(with_token("secret", "private")).await.is_err());
+    assert!(client.oneshot(with_token("other", "private")).await.is_ok());
+    let state = "tower-http-retry:v1:job:throttle:state:https%3A//api.test";
+    let stored = redis.query::<Vec<String>>(&["HGETALL", state]).concat();
+    assert!(stored.contains("holds") && !stored.contains("secret") && !stored.contains("private"));
+}
+
+#[tokio::test]
+async fn a_key_of_the_wrong_type_stops_no_other_origin() {
+    for name in ["state", "members"] {
+        let redis = Redis::start();
+        let key = format!("tower-http-retry:v1:job:throttle:{name}:https%3A//broken.test");
+        redis.query::<()>(&["SET", &key, "foreign"]);
+        let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+        first.meet("https://broken.test/", &["429 retry-after: 3600"]).await;
+        first.meet(API, &["429 retry-after: 3600"]).await;
+        assert!(first.hold(API).await > 3500.0 && second.hold(API).await > 3500.0, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn sharing_goes_on_after_a_restart_with_the_clock_behind() {
+    let mut redis = Redis::start();
+    let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    // A change from a minute ahead moves every cursor there.
+    let ahead = ((redis.query::<(u64, u64)>(&["TIME"]).0 + 60) * 1_000_000).to_string();
+    redis.query::<()>(&["ZADD", "tower-http-retry:v1:job:throttle:changes", &ahead, "gone"]);
+    second.meet(API, &["200"]).await;
+    second.hold(API).await;
+    redis.kill();
+    redis.restart();
+    let _ = (first.store.flush().await, second.store.flush().await);
+    first.meet(API, &["429 retry-after: 3600"]).await;
+    assert!(first.hold(API).await > 3500.0 && second.hold(API).await > 3500.0);
+}
+
+#[tokio::test]
+async fn a_dropped_throttle_still_sends_its_hold() {
+    let redis = Redis::start();
+    let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    first.meet(API, &["429 retry-after: 3600"]).await;
+    drop(first.throttle);
+    assert!(first.store.flush().await && second.hold(API).await > 3500.0);
+}
+
+#[tokio::test]
+async fn others_holds_make_room_for_a_healthy_origin() {
+    let redis = Redis::start();
+    let (first, store) = (Process::new(&redis, "job"), redis.store("job"));
+    for number in 0..20 {
+        first.meet(&format!("https://{number}.test/"), &["429 retry-after: 3600"]).await;
+    }
+    let small = ThrottleLayer::new().max_origins(4).unwrap().store(store.clone());
+    assert!(first.store.flush().await && store.flush().await);
+    assert_eq!(send(&small.layer(Script::new(&["200"])), API).await.unwrap(), 200);
 }

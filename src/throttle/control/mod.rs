@@ -8,6 +8,8 @@ mod bucket;
 mod controller;
 mod density;
 mod meter;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod wave;
 mod window;

@@ -29,8 +29,9 @@ pub(in crate::throttle) struct Tuning {
     pub(super) regular_waves: usize,
     /// A rejection below this share of the window cannot be the window's fault.
     pub(super) window_slack: f64,
-    /// The most rejections that one try of a wider window explains.
+    /// The most rejections that one try of a wider window explains, and the requests between tries.
     pub(super) window_rejections: u32,
+    pub(super) window_plateau: u32,
     /// The requests by which a fitted bucket may differ between waves: one for rounding, and some
     /// for the network's jitter.
     pub(super) fit_tolerance: f64,
@@ -47,13 +48,14 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     headroom: 0.03,
     min_plateau: 3.0,
     plateau_per_lost_second: 15.0,
-    requests_per_rejection: 60,
+    requests_per_rejection: 100,
     plateau_growth: 2.0,
     stale_factor: 3.0,
     noise_share: 0.75,
     regular_waves: 5,
     window_slack: 0.8,
     window_rejections: 3,
+    window_plateau: 60,
     fit_tolerance: 1.5,
     min_samples: 8,
 };

@@ -60,7 +60,7 @@ impl Window {
         (is_near && is_expected).then_some(Self {
             proven,
             has_been_rejected: true,
-            requests_until_probe: TUNING.requests_per_rejection,
+            requests_until_probe: TUNING.window_plateau,
             rejections: self.rejections + 1,
             ..self
         })

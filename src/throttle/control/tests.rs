@@ -1,0 +1,105 @@
+//! The controller by itself, with no queue and no clock.
+
+use super::{Controller, Meter, RateController, Rejection, Sent};
+
+/// A client that always wants to send, and is answered at once.
+struct Client {
+    controller: RateController,
+    now: f64,
+    number: u64,
+    was_rejected: bool,
+}
+
+impl Client {
+    fn new() -> Self {
+        let controller = RateController::new(&Meter::default(), 0.0);
+        Self { controller, now: 0.0, number: 0, was_rejected: false }
+    }
+
+    /// Returns the accepted requests in a second, and the share that was rejected.
+    fn run(&mut self, requests: u32, mut accepts: impl FnMut(f64) -> bool) -> (f64, f64) {
+        let (began, mut rejected) = (self.now, 0.0);
+        for _ in 0..requests {
+            (self.now, self.number) = (self.now + 1.0 / self.controller.rate(), self.number + 1);
+            let sent = Sent { at: self.now, number: self.number, in_flight: 1, app_limited: false };
+            self.controller.on_send(sent, 1.0);
+            let is_accepted = accepts(self.now);
+            if is_accepted {
+                self.controller.on_accept(sent);
+            } else {
+                rejected += 1.0;
+                self.controller.on_reject(rejection(sent, 0, self.was_rejected));
+            }
+            self.was_rejected = !is_accepted;
+        }
+        let requests = f64::from(requests);
+        ((requests - rejected) / (self.now - began), rejected / requests)
+    }
+}
+
+fn rejection(sent: Sent, in_flight: u32, is_repeat: bool) -> Rejection {
+    let at = sent.at + 1e-6;
+    Rejection { sent, at, resume_at: at, recent_rate: 0.0, in_flight, is_repeat }
+}
+
+fn bucket(rate: f64) -> impl FnMut(f64) -> bool {
+    let (mut tokens, mut counted_at) = (5.0f64, 0.0);
+    move |now| {
+        (tokens, counted_at) = ((tokens + (now - counted_at) * rate).min(5.0), now);
+        let is_accepted = tokens >= 1.0;
+        tokens -= f64::from(is_accepted);
+        is_accepted
+    }
+}
+
+#[test]
+fn it_settles_near_a_limit_and_follows_it_down_and_up() {
+    let mut client = Client::new();
+    for limit in [40.0, 7.0, 300.0] {
+        let mut server = bucket(limit);
+        client.run(5000, &mut server);
+        let (rate, rejected) = client.run(5000, &mut server);
+        assert!(rate > 0.9 * limit && rejected < 0.05, "{limit}: {rate}, {rejected}");
+        assert!(client.controller.has_found_limit());
+    }
+}
+
+#[test]
+fn stray_rejections_show_no_limit() {
+    let (mut client, mut random) = (Client::new(), fastrand::Rng::with_seed(1));
+    client.run(2000, |_| random.f64() > 0.05);
+    assert!(!client.controller.has_found_limit() && client.controller.rate() > 1000.0);
+}
+
+#[test]
+fn a_limit_that_is_gone_is_left_behind() {
+    let mut client = Client::new();
+    client.run(2000, bucket(20.0));
+    client.run(10_000, |_| true);
+    assert!(client.controller.rate() > 1000.0);
+}
+
+#[test]
+fn requests_that_the_rate_did_not_delay_do_not_raise_it() {
+    let Client { mut controller, .. } = Client::new();
+    let before = controller.rate();
+    for number in 0..100 {
+        controller
+            .on_send(Sent { at: number as f64, number, in_flight: 1, app_limited: true }, 1.0);
+    }
+    assert_eq!(controller.rate(), before);
+}
+
+#[test]
+fn a_burst_that_is_cut_short_sets_a_window_which_widens_as_answers_come() {
+    let Client { mut controller, .. } = Client::new();
+    let sent =
+        |number: u32| Sent { at: 0.0, number: number.into(), in_flight: number, app_limited: true };
+    (1..=30).for_each(|number| controller.on_send(sent(number), 1.0));
+    for number in (11..=30).rev() {
+        controller.on_reject(rejection(sent(number), number - 1, false));
+    }
+    assert_eq!(controller.window(), 10);
+    controller.on_accept(sent(1));
+    assert_eq!(controller.window(), 11);
+}
