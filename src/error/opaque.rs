@@ -38,15 +38,19 @@ impl Error {
         self.0.kind
     }
 
-    /// Whether time ran out: for the connection, an attempt, an idle body or the deadline.
+    /// Whether time ran out: for the connection, an attempt, an idle body or the deadline. A request
+    /// that the throttle could not send before its deadline counts too.
     pub fn is_timeout(&self) -> bool {
-        matches!(
-            self.0.kind,
-            ErrorKind::ConnectTimeout
-                | ErrorKind::Timeout
-                | ErrorKind::Stalled
-                | ErrorKind::Deadline
-        )
+        let is_too_late =
+            self.history().is_some_and(|it| it.stop() == crate::attempt::Stop::Deadline);
+        is_too_late && self.is_throttled()
+            || matches!(
+                self.0.kind,
+                ErrorKind::ConnectTimeout
+                    | ErrorKind::Timeout
+                    | ErrorKind::Stalled
+                    | ErrorKind::Deadline
+            )
     }
 
     /// Whether the name did not resolve, the connection was refused or timed out, or the TLS handshake failed.

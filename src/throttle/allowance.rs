@@ -7,11 +7,12 @@ use crate::hint::Quota;
 /// Resets are rounded up and `Date` down, so two reports of one instant differ by this many seconds.
 const ROUNDING: f64 = 2.0;
 
-/// A report: how much was used, and the seconds until the reset.
+/// A report: how much was used, the seconds until the reset, and when it came.
 #[derive(Clone, Copy, Debug)]
 struct Report {
     used: f64,
     reset: f64,
+    at: f64,
 }
 
 #[derive(Debug)]
@@ -54,7 +55,7 @@ impl Allowance {
             full: 0.0,
             reported_at: f64::MIN,
             resets_at: now,
-            peak: Report { used: 0.0, reset: 0.0 },
+            peak: Report { used: 0.0, reset: 0.0, at: now },
             answers: 0.0,
             refills: false,
             usual_cost: 1.0,
@@ -108,7 +109,7 @@ impl Allowance {
         let (remaining, is_later) = (quota.remaining as f64, sent_at >= self.reported_at);
         let reset = quota.reset.unwrap_or_default().min(2 * MAX_HOLD).as_secs_f64();
         self.full = quota.limit.map_or(self.full.max(remaining + 1.0), |limit| limit as f64);
-        let report = Report { used: self.full - remaining, reset };
+        let report = Report { used: self.full - remaining, reset, at: now };
         self.answers += 1.0;
         if is_later && (remaining > self.remaining || now > self.resets_at + ROUNDING) {
             (self.peak, self.answers) = (report, 0.0);
@@ -121,7 +122,10 @@ impl Allowance {
             if self.counts_tokens {
                 // Early on, the fall is mostly the work of requests that are still in flight.
                 let requests = self.answers + f64::from(self.undeclared) / self.answers.powi(2);
-                self.usual_cost = ((report.used - self.peak.used) / requests).max(1.0);
+                let refill_rate =
+                    if self.refills { report.used / reset.max(ROUNDING) } else { 0.0 };
+                let spent = report.used - self.peak.used + refill_rate * (now - self.peak.at);
+                self.usual_cost = (spent / requests).max(1.0);
             }
         }
         // Answers overtake each other, so a higher figure from a concurrent request is stale.

@@ -4,7 +4,7 @@ use super::gate::Changes;
 use super::origin::Origin;
 use super::origins::Origins;
 #[cfg(feature = "redis")]
-use super::shared::{News, Shared};
+use super::shared::{Shared, Update};
 use std::sync::Arc;
 
 /// The way to other processes. Without a store it does nothing.
@@ -18,7 +18,7 @@ impl Peers {
         Self(store.map(|store| Arc::new(Shared::new(store, origins.clone()))))
     }
 
-    /// Starts listening for their news.
+    /// Starts listening for their updates.
     #[inline]
     pub(super) fn listen(&self) {
         self.0.iter().for_each(|shared| shared.start());
@@ -27,21 +27,21 @@ impl Peers {
     /// With no changes, this still tells them of the origin's demand.
     pub(super) fn tell(&self, origin: &Arc<Origin>, changes: &Changes) {
         match changes {
-            Changes { has_shared_estimate: true, .. } => self.send(origin, News::Estimate),
-            Changes { has_wait: true, .. } => self.send(origin, News::Hold),
-            _ => self.send(origin, News::None),
+            Changes { has_shared_estimate: true, .. } => self.send(origin, Update::Estimate),
+            Changes { has_wait: true, .. } => self.send(origin, Update::Hold),
+            _ => self.send(origin, Update::None),
         }
     }
 
     pub(super) fn tell_cleared(&self, origin: &Arc<Origin>) {
-        self.send(origin, News::Clear);
+        self.send(origin, Update::Clear);
     }
 
-    fn send(&self, origin: &Arc<Origin>, news: News) {
+    fn send(&self, origin: &Arc<Origin>, update: Update) {
         // A channel's number means nothing in another process.
         if let Some(shared) = self.0.as_ref().filter(|_| !crate::util::key::is_channel(&origin.key))
         {
-            shared.tell(origin, news);
+            shared.tell(origin, update);
         }
     }
 }

@@ -17,6 +17,7 @@ mod refills;
 mod scopes;
 #[cfg(feature = "redis")]
 mod sharing;
+#[allow(dead_code, reason = "the aim is for the benchmark")]
 mod simulation;
 mod standard;
 

@@ -51,7 +51,10 @@ async fn time_in_the_queue_uses_no_attempt_and_no_timeout_and_a_hopeless_request
     assert_eq!(send(&client, API).await.unwrap(), 429);
     let (queued, begun) = (start(&client, API).await, Instant::now());
     let error = send(&hurried, API).await.unwrap_err();
-    assert!(error.is_throttled() && error.retry_after() >= Some(secs(100.0)), "{error:?}");
+    assert!(
+        error.is_throttled() && error.is_timeout() && error.retry_after() >= Some(secs(100.0)),
+        "{error:?}"
+    );
     assert_eq!((error.class(), begun.elapsed()), (ErrorClass::NeverSent, secs(0.0)));
     assert_eq!(queued.await.unwrap().unwrap(), 200);
     assert_eq!(script.gaps(), [secs(100.0)]);

@@ -67,14 +67,14 @@ local function report(state, own_demand)
   end
 end
 
-local function publish(state, members, origin, news, seen, holds, lesson)
+local function publish(state, members, origin, update, seen, holds, lesson)
   local stored = redis.call('HMGET', state, 'hold', 'holds', 'version', 'lesson')
   local version, is_cleared, has_changed = tonumber(stored[3]) or 0, stored[4] == '', false
   local ends, count = read_holds(stored[1], not is_cleared and stored[2])
 
   -- Of several processes that learn from one wave of rejections, the first is heard.
-  local is_heard = news == 'lesson' and version <= tonumber(seen)
-  if news == 'clear' or is_heard or version == 0 or (is_cleared and news ~= 'none') then
+  local is_heard = update == 'lesson' and version <= tonumber(seen)
+  if update == 'clear' or is_heard or version == 0 or (is_cleared and update ~= 'none') then
     redis.call('HSET', state, 'origin', origin, 'members', members, 'lesson', lesson,
       'version', whole(math.max(now, version + 1)))
     has_changed, is_cleared = true, lesson == ''
@@ -85,7 +85,7 @@ local function publish(state, members, origin, news, seen, holds, lesson)
   for scope, left in string.gmatch(holds, '(%S+)=(%d+)') do
     local has_room = ends[scope] or scope == ORIGIN or count < MAX_HOLDS
     -- A hold that is only repeated arrives a little later each time, and must not grow for that.
-    if has_room and now + left > (ends[scope] or 0) + (news == 'none' and MEMBERSHIP or 0) then
+    if has_room and now + left > (ends[scope] or 0) + (update == 'none' and MEMBERSHIP or 0) then
       count = count + (ends[scope] and 0 or 1)
       ends[scope], has_changed = now + left + 1, true
     end
@@ -124,7 +124,7 @@ local function read_changes()
   has_more = #changed / 2 == PAGE and 1 or 0
 end
 
--- Any other failure, such as a full Redis, must reach the caller, who then keeps its news.
+-- Any other failure, such as a full Redis, must reach the caller, who then keeps its update.
 local function unless_wrong_type(step, ...)
   local is_done, failure = pcall(step, ...)
   local text = type(failure) == 'table' and failure.err or tostring(failure)

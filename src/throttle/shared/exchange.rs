@@ -1,6 +1,6 @@
-//! The rounds in which a throttle tells Redis its news, and hears that of others.
+//! The rounds in which a throttle tells Redis its updates, and hears those of others.
 
-use super::link::{News, Report, Row};
+use super::link::{Report, Row, Update};
 use crate::store::{RedisStore, Sharing, script};
 use crate::throttle::origin::{Inner, Origin};
 use crate::throttle::origins::Origins;
@@ -55,10 +55,10 @@ impl Shared {
     }
 
     /// Call it when an origin may have something to tell.
-    pub(in crate::throttle) fn tell(&self, origin: &Arc<Origin>, news: News) {
-        lock(&origin.inner).link.tell(news);
+    pub(in crate::throttle) fn tell(&self, origin: &Arc<Origin>, update: Update) {
+        lock(&origin.inner).link.tell(update);
         self.exchange.watch(origin);
-        if news != News::None {
+        if update != Update::None {
             self.task.wake();
         }
     }
@@ -121,9 +121,9 @@ impl Exchange {
             let Inner { gate, link, .. } = &mut *inner;
             link.is_watched = link.needs_watch(gate, demand, now);
             if link.is_watched
-                && let Some((news, report)) = link.report(gate, demand, now)
+                && let Some((update, report)) = link.report(gate, demand, now)
             {
-                reports.push((origin.clone(), news, report));
+                reports.push((origin.clone(), update, report));
             }
             link.is_watched
         });
@@ -131,13 +131,13 @@ impl Exchange {
     }
 }
 
-/// Dropping them keeps their news for the next round.
-struct UnsentReports(Vec<(Arc<Origin>, News, Report)>);
+/// Dropping them keeps their updates for the next round.
+struct UnsentReports(Vec<(Arc<Origin>, Update, Report)>);
 
 impl Drop for UnsentReports {
     fn drop(&mut self) {
-        for (origin, news, _) in &self.0 {
-            lock(&origin.inner).link.retell(*news);
+        for (origin, update, _) in &self.0 {
+            lock(&origin.inner).link.retell(*update);
         }
     }
 }

@@ -13,7 +13,7 @@ const SAME_HOLD: f64 = 0.05;
 
 /// What has happened since the last exchange. An estimate includes any hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::throttle) enum News {
+pub(in crate::throttle) enum Update {
     #[default]
     None,
     Hold,
@@ -23,9 +23,9 @@ pub(in crate::throttle) enum News {
 
 #[derive(Debug, Default)]
 pub(in crate::throttle) struct Link {
-    /// A clear goes out by itself, ahead of any news that came after it.
+    /// A clear goes out by itself, ahead of any update that came after it.
     is_cleared: bool,
-    news: News,
+    update: Update,
     /// The version of the last estimate heard. Zero for an origin that was never shared.
     seen: u64,
     reported_at: f64,
@@ -34,7 +34,7 @@ pub(in crate::throttle) struct Link {
     pub(super) is_watched: bool,
 }
 
-/// One origin's part of a request to the script: the news, the version seen, the holds, the
+/// One origin's part of a request to the script: the update, the version seen, the holds, the
 /// estimate and the demand.
 pub(super) type Report = (&'static str, u64, String, String, usize);
 
@@ -43,23 +43,23 @@ pub(super) type Report = (&'static str, u64, String, String, usize);
 pub(super) type Row = (String, String, u64, String, u64);
 
 impl Link {
-    pub(in crate::throttle) fn tell(&mut self, news: News) {
-        if news == News::Clear {
-            self.news = News::None;
+    pub(in crate::throttle) fn tell(&mut self, update: Update) {
+        if update == Update::Clear {
+            self.update = Update::None;
         }
-        self.retell(news);
+        self.retell(update);
     }
 
-    /// Also puts back news that did not reach Redis.
-    pub(super) fn retell(&mut self, news: News) {
-        match news {
-            News::Clear => self.is_cleared = true,
-            _ => self.news = self.news.max(news),
+    /// Also puts back an update that did not reach Redis.
+    pub(super) fn retell(&mut self, update: Update) {
+        match update {
+            Update::Clear => self.is_cleared = true,
+            _ => self.update = self.update.max(update),
         }
     }
 
     pub(super) fn has_news(&self) -> bool {
-        self.is_cleared || self.news != News::None
+        self.is_cleared || self.update != Update::None
     }
 
     /// Whether there is anything to tell, now or later. A healthy origin has nothing.
@@ -75,16 +75,19 @@ impl Link {
         gate: &Gate,
         demand: usize,
         now: f64,
-    ) -> Option<(News, Report)> {
+    ) -> Option<(Update, Report)> {
         if demand + self.reported_demand == 0 && !self.has_news() && now - self.reported_at < REPEAT
         {
             return None;
         }
         (self.reported_at, self.reported_demand) = (now, demand);
         if std::mem::take(&mut self.is_cleared) {
-            return Some((News::Clear, ("clear", self.seen, String::new(), String::new(), demand)));
+            return Some((
+                Update::Clear,
+                ("clear", self.seen, String::new(), String::new(), demand),
+            ));
         }
-        let news = std::mem::take(&mut self.news);
+        let update = std::mem::take(&mut self.update);
         // Echoing others' holds would lengthen each by a round trip, again and again.
         let own = || gate.holds.active(now).filter(|hold| hold.is_own);
         let holds = wire::write_holds(own().map(|hold| (hold.scope, hold.until - now)));
@@ -92,8 +95,8 @@ impl Link {
         let start = RateEstimate { rate: TUNING.start_rate, requests_until_probe: None };
         let estimate = gate.pacer.estimate().or_else(|| Some((start, own().next()?.scope)));
         let (estimate, scope) = estimate?;
-        let word = ["none", "hold", "lesson"][news as usize];
-        Some((news, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
+        let word = ["none", "hold", "lesson"][update as usize];
+        Some((update, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
     }
 
     /// Returns the seconds of the longest hold that is new to us.
@@ -103,7 +106,7 @@ impl Link {
             return 0.0;
         }
         // What we have yet to tell is newer than anything in this reply.
-        let is_new = *version != self.seen && self.news < News::Estimate;
+        let is_new = *version != self.seen && self.update < Update::Estimate;
         if is_new && estimate.is_empty() && !self.has_news() {
             gate.forget();
         }

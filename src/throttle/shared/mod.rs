@@ -5,4 +5,4 @@ mod link;
 mod wire;
 
 pub(super) use exchange::Shared;
-pub(super) use link::{Link, News};
+pub(super) use link::{Link, Update};
