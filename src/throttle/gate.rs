@@ -47,6 +47,7 @@ pub(super) struct Changes {
     /// A scope whose rate is lower than it was, and that rate.
     pub(super) cut: Option<(Scope, f64)>,
     /// The answer named a wait, or changed the estimate that other processes share.
+    #[cfg_attr(not(feature = "redis"), allow(dead_code, reason = "only a store asks"))]
     pub(super) has_wait: bool,
     pub(super) has_shared_estimate: bool,
     /// The request was a probe, while nothing is accepted.
