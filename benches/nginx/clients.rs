@@ -1,5 +1,6 @@
 //! The clients that are compared. Ours run on default settings; the others may retry five times.
 
+use crate::adaptive;
 use crate::support::{get, http1};
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use http_body_util::{BodyExt, Full};
 use reqwest_retry::{RetryTransientMiddleware, policies::ExponentialBackoff};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
+use tower::limit::ConcurrencyLimit;
 use tower::retry::Policy;
 use tower::{Layer, Service, ServiceExt};
 use tower_http_retry::store::RedisStore;
@@ -19,12 +21,16 @@ pub enum Contender {
     Standard,
     Cautious,
     Told(u32),
+    /// Has at most this many requests in flight.
+    Capped(usize),
     /// One of several processes, with the URL of Redis or an empty one.
     Process(String),
     RetryAlone,
     ReqwestRetry,
     Backon,
     HandWritten,
+    TowerAcc,
+    TowerResilience,
 }
 
 impl Contender {
@@ -33,17 +39,32 @@ impl Contender {
             Self::Standard | Self::Process(_) => "StandardLayer",
             Self::Cautious => "StandardLayer, cautious start",
             Self::Told(_) => "StandardLayer, rate given",
+            Self::Capped(_) => "RetryLayer, concurrency given",
             Self::RetryAlone => "RetryLayer alone",
             Self::ReqwestRetry => "reqwest-retry",
             Self::Backon => "backon with jitter",
             Self::HandWritten => "Policy that sleeps 1 to 2 × Retry-After",
+            Self::TowerAcc => "tower-acc",
+            Self::TowerResilience => "tower-resilience-adaptive",
         }
     }
 
     /// Returns how many requests failed.
+    pub fn run(&self, url: &str, requests: usize, tasks: usize) -> usize {
+        self.run_for(Duration::MAX, url, requests, tasks)
+    }
+
+    /// Stops at `cutoff`, and returns how many requests had failed by then.
     #[tokio::main(flavor = "current_thread")]
-    pub async fn run(&self, url: &str, requests: usize, tasks: usize) -> usize {
-        let batch = Batch { url, requests, tasks };
+    pub async fn run_for(
+        &self,
+        cutoff: Duration,
+        url: &str,
+        requests: usize,
+        tasks: usize,
+    ) -> usize {
+        let batch = Batch { url, requests, tasks, cutoff };
+        let retry = RetryLayer::new().max_retries(5);
         let throttle = ThrottleLayer::new();
         let throttle = match self {
             Self::Cautious => throttle.cautious_start(true),
@@ -52,8 +73,13 @@ impl Contender {
                 throttle.store(RedisStore::new(redis, "bench").unwrap())
             }
             Self::Standard | Self::Process(_) => throttle,
-            Self::RetryAlone => {
-                return batch.through(RetryLayer::new().max_retries(5).layer(http1())).await;
+            Self::RetryAlone => return batch.through(retry.layer(http1())).await,
+            Self::Capped(limit) => {
+                return batch.through(retry.layer(ConcurrencyLimit::new(http1(), *limit))).await;
+            }
+            Self::TowerAcc => return batch.through(retry.layer(adaptive::tower_acc())).await,
+            Self::TowerResilience => {
+                return batch.through(retry.layer(adaptive::tower_resilience())).await;
             }
             Self::HandWritten => {
                 return batch.through(tower::retry::Retry::new(SleepRetryAfter(5), http1())).await;
@@ -86,6 +112,7 @@ struct Batch<'a> {
     url: &'a str,
     requests: usize,
     tasks: usize,
+    cutoff: Duration,
 }
 
 impl Batch<'_> {
@@ -103,7 +130,8 @@ impl Batch<'_> {
                 failed.fetch_add(usize::from(!send().await), Relaxed);
             }
         };
-        futures_util::future::join_all((0..self.tasks).map(|_| task())).await;
+        let tasks = futures_util::future::join_all((0..self.tasks).map(|_| task()));
+        let _ = tokio::time::timeout(self.cutoff, tasks).await;
         failed.into_inner()
     }
 }

@@ -1,12 +1,15 @@
 //! Batches against a real nginx rate limit, beside the peers, counted from nginx's log.
 //!
 //! With no argument it runs everything and redraws `docs/rate-limit.svg`. `ours` leaves out the
-//! peers, and `redis` runs only the four processes.
+//! peers, `redis` runs only the four processes, and `stock` only the limiters that give no hint.
 
+mod adaptive;
 mod chart;
 mod clients;
+mod limiters;
 #[path = "../../tests/support/redis.rs"]
 mod redis;
+mod stock;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -63,6 +66,9 @@ fn main() {
     if let ["process", url, redis] = arguments[..] {
         return print!("{}", Process(redis.to_owned()).run(url, 500, TASKS / 4));
     }
+    if arguments == ["stock"] {
+        return stock::compare();
+    }
     let nginx = Nginx::rate_limited();
     println!(
         "| Load | Client | Failed | 429s | Seconds | Time / ideal |\n|---|---|---|---|---|---|"
@@ -88,6 +94,10 @@ fn main() {
         let redis = redis::Redis::start();
         four_processes(&nginx, "four processes, with Redis", &redis.url());
         four_processes(&nginx, "four processes, without Redis", "");
+    }
+    if arguments.is_empty() {
+        println!();
+        stock::compare();
     }
 }
 
