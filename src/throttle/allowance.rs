@@ -35,14 +35,17 @@ pub(super) struct Allowance {
     /// The requests in flight that it covers, and what they have declared.
     undeclared: u32,
     declared: f64,
+    /// When one of them last left or reported.
+    last_event: f64,
 }
 
 /// Why a request has to wait.
 pub(super) enum Shortage {
     /// Too little is left before this time.
     Until(f64),
-    /// The requests in flight may use up what is left before this time. An answer may tell better.
-    InFlight(f64),
+    /// The requests in flight may use up what is left before `until`. An answer may tell better;
+    /// the last sign of them was at `since`.
+    InFlight { until: f64, since: f64 },
 }
 
 impl Allowance {
@@ -61,6 +64,7 @@ impl Allowance {
             usual_cost: 1.0,
             undeclared: in_flight,
             declared: 0.0,
+            last_event: now,
         };
         allowance.report(quota, now, now);
         allowance
@@ -75,7 +79,7 @@ impl Allowance {
         match (self.time_of(own), self.time_of(own + in_flight)) {
             (alone, _) if alone > now && is_sure => Some(Shortage::Until(alone)),
             (_, together) if together > now && in_flight > 0.0 => {
-                Some(Shortage::InFlight(together))
+                Some(Shortage::InFlight { until: together, since: self.last_event })
             }
             _ => None,
         }
@@ -86,7 +90,8 @@ impl Allowance {
         self.time_of(self.declared_cost(cost).unwrap_or(self.usual_cost).min(self.full))
     }
 
-    pub(super) fn on_send(&mut self, cost: Option<Cost>) {
+    pub(super) fn on_send(&mut self, cost: Option<Cost>, now: f64) {
+        self.last_event = now;
         match self.declared_cost(cost) {
             Some(cost) => self.declared += cost,
             None => self.undeclared += 1,
@@ -110,15 +115,17 @@ impl Allowance {
         let reset = quota.reset.unwrap_or_default().min(2 * MAX_HOLD).as_secs_f64();
         self.full = quota.limit.map_or(self.full.max(remaining + 1.0), |limit| limit as f64);
         let report = Report { used: self.full - remaining, reset, at: now };
-        self.answers += 1.0;
-        if is_later && (remaining > self.remaining || now > self.resets_at + ROUNDING) {
+        (self.answers, self.last_event) = (self.answers + 1.0, now);
+        // A window's reset comes nearer as it is used up. A bucket's moves away, in step.
+        let has_moved_away = reset > self.peak.reset + ROUNDING;
+        let is_in_step = (reset * self.peak.used / report.used - self.peak.reset).abs() <= ROUNDING;
+        let is_next_window = has_moved_away && !is_in_step && !self.refills;
+        if is_next_window
+            || is_later && (remaining > self.remaining || now > self.resets_at + ROUNDING)
+        {
             (self.peak, self.answers) = (report, 0.0);
         } else if remaining < self.remaining {
-            // A window's reset comes nearer as it is used up. A bucket's moves away, in step.
-            let at_peak = reset * self.peak.used / report.used;
-            self.refills |= quota.limit.is_some()
-                && reset > self.peak.reset + ROUNDING
-                && (at_peak - self.peak.reset).abs() <= ROUNDING;
+            self.refills |= quota.limit.is_some() && has_moved_away && is_in_step;
             if self.counts_tokens {
                 // Early on, the fall is mostly the work of requests that are still in flight.
                 let requests = self.answers + f64::from(self.undeclared) / self.answers.powi(2);
@@ -140,14 +147,15 @@ impl Allowance {
 
     /// When the quota has this much.
     fn time_of(&self, amount: f64) -> f64 {
-        match amount {
+        let time = match amount {
             _ if amount <= self.remaining => f64::MIN,
-            _ if amount > self.full => f64::INFINITY,
+            _ if amount > self.full => return f64::INFINITY,
             _ if !self.refills => self.resets_at,
             _ => {
                 let share = (amount - self.remaining) / (self.full - self.remaining);
                 self.reported_at + share * (self.resets_at - self.reported_at)
             }
-        }
+        };
+        time.min(self.reported_at + MAX_HOLD.as_secs_f64())
     }
 }

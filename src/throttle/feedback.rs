@@ -15,6 +15,8 @@ pub(super) struct Feedback {
     pub(super) load: Load,
     /// The named wait, in seconds above zero.
     pub(super) wait: Option<f64>,
+    /// The wait was stated as one, and is not merely a quota's reset.
+    pub(super) has_retry_after: bool,
     pub(super) quotas: Vec<Quota>,
     /// A hash of the resource that the quotas are for, if they name one.
     pub(super) resource: Option<u64>,
@@ -26,6 +28,7 @@ impl Feedback {
         is_success: false,
         load: Load::Unknown,
         wait: None,
+        has_retry_after: false,
         quotas: Vec::new(),
         resource: None,
     };
@@ -51,6 +54,8 @@ impl Feedback {
         if hint::has_quota_header(response.headers()) {
             feedback.quotas = hint::quotas(response.headers(), SystemTime::now());
             feedback.resource = resource(response.headers());
+            feedback.has_retry_after =
+                response.headers().keys().any(|name| name.as_str().contains("retry-after"));
         }
         feedback
     }

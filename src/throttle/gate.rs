@@ -66,8 +66,6 @@ pub(super) struct Gate {
     quotas: Quotas,
     /// The earliest time that the user's rate allows.
     next_slot: f64,
-    /// When a request last left or was answered.
-    last_event: f64,
     /// How long a success takes, once the origin has pushed back.
     pub(super) latency: f64,
 }
@@ -105,7 +103,7 @@ impl Gate {
     pub(super) fn held_until(&self, demand: Demand, now: f64) -> Option<f64> {
         let spent = self.quotas.shortages(demand, now).filter_map(|(_, shortage)| match shortage {
             Shortage::Until(time) => Some(time),
-            Shortage::InFlight(_) => None,
+            Shortage::InFlight { .. } => None,
         });
         let hold = self.holds.on(demand.group, now + ROUNDING).map(|hold| hold.until);
         spent.chain(hold).reduce(f64::max)
@@ -128,12 +126,16 @@ impl Gate {
 
     fn servers_delay(&self, least: Delay, demand: Demand, now: f64) -> Delay {
         let pacer = self.pacer_for(demand.group);
-        let answer_due = self.last_event + (ANSWER_WAIT.0 * self.latency).max(ANSWER_WAIT.1);
-        let pace = pacer.due().max(if pacer.is_window_full() { answer_due } else { 0.0 });
+        let answer_wait = (ANSWER_WAIT.0 * self.latency).max(ANSWER_WAIT.1);
+        let pace = pacer.due().max(if pacer.is_window_full() {
+            pacer.last_event + answer_wait
+        } else {
+            0.0
+        });
         let outage = pacer.outage.as_ref().filter(|outage| outage.scope.contains(demand.group));
         let quotas = self.quotas.shortages(demand, now).map(|(scope, shortage)| match shortage {
             Shortage::Until(time) => (time, scope),
-            Shortage::InFlight(time) => (time.min(answer_due), scope),
+            Shortage::InFlight { until, since } => (until.min(since + answer_wait), scope),
         });
         let delays = [(self.holds.scouted_until(demand.group, now), Scope::ORIGIN)]
             .into_iter()
@@ -159,7 +161,7 @@ impl Gate {
         now: f64,
     ) -> Ticket {
         let slot = if since < now { self.next_slot.clamp(now - TIMER_SLACK, now) } else { now };
-        (self.next_slot, self.last_event) = (slot + limits.interval, now);
+        self.next_slot = slot + limits.interval;
         self.in_flight += 1;
         if limits.cautious_start && (self.pacer.controller.is_none() || self.pacer.is_stale(now)) {
             self.pacer.forget();
@@ -168,7 +170,7 @@ impl Gate {
         if !self.is_healthy() {
             self.own_pacers.retain(|(_, pacer)| !pacer.is_stale(now));
             self.holds.on_send(demand.group, now);
-            self.quotas.on_send(demand);
+            self.quotas.on_send(demand, now);
         }
         let own = self.own_pacers.iter_mut().find(|(_, pacer)| pacer.scope.contains(demand.group));
         let (pacer_id, pacer) =
@@ -197,7 +199,7 @@ impl Gate {
     ) -> Changes {
         let Ticket { demand, sent, pacer_id } = *ticket;
         let sent_at = sent.at;
-        (self.in_flight, self.last_event) = (self.in_flight - 1, now);
+        self.in_flight -= 1;
         let is_accepted = feedback.load == Load::Accepted && !feedback.is_turned_away();
         if is_accepted {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
@@ -250,10 +252,11 @@ impl Gate {
     /// Gives a scope a pace of its own, once the rejections have proved to be its alone.
     fn weigh_scopes(&mut self, group: Group, is_rejected: bool, sent_at: f64, now: f64) {
         let Some(suspect) = self.suspects.count(group, is_rejected, sent_at, now) else { return };
-        if self.own_pacers.len() < MAX_PACERS {
-            self.pacers_made = self.pacers_made.wrapping_add(1);
-            self.own_pacers.push((self.pacers_made, Pacer::for_scope(suspect.scope, now)));
+        if self.own_pacers.len() == MAX_PACERS {
+            return;
         }
+        self.pacers_made = self.pacers_made.wrapping_add(1);
+        self.own_pacers.push((self.pacers_made, Pacer::for_scope(suspect.scope, now)));
         if suspect.is_alone() {
             self.pacer.forget();
         }

@@ -25,6 +25,8 @@ pub(super) struct Pacer {
     pub(super) outage: Option<Box<Outage>>,
     /// For each of our requests, how many other processes send under the same limit.
     pub(super) peer_weight: f64,
+    /// When a request within `reach` last left or was answered.
+    pub(super) last_event: f64,
     in_flight: u32,
     sent: u64,
     meter: Meter,
@@ -117,7 +119,7 @@ impl Pacer {
             && now - due < 0.1;
         if is_reached {
             self.last_slot = if was_paced { due.clamp(now - TIMER_SLACK, now) } else { now };
-            self.slots_lent = 0;
+            (self.slots_lent, self.last_event) = (0, now);
         } else if self.slots_lent < MAX_SLOTS_LENT {
             self.last_slot = due.max(now);
             self.slots_lent += 1;
@@ -154,6 +156,9 @@ impl Pacer {
     ) -> bool {
         if feedback.is_rejection() || feedback.wait.is_some() {
             self.reach_to(Scope::group(group), now);
+        }
+        if self.reach(group).is_some() {
+            self.last_event = now;
         }
         if self.is_window_full() {
             self.window_freed_at = now;

@@ -97,7 +97,8 @@ impl Queue {
             Some(entry) => entry.waker.clone_from(waker),
             None => {
                 // Straight to the line of what keeps it back, if that is narrow.
-                let scope = delay(demand).map_or(Scope::ORIGIN, |delay| delay.scope);
+                let scope = delay(demand).map(|delay| delay.scope);
+                let scope = scope.or(self.costlier_line(demand)).unwrap_or(Scope::ORIGIN);
                 self.join(scope, place, Entry { demand, waker: waker.clone(), wakes_at: None });
             }
         }
@@ -115,6 +116,15 @@ impl Queue {
             Turn::Behind(_) => Some(f64::INFINITY),
         };
         turn
+    }
+
+    /// A line whose first saves up for a higher cost, and would starve if such requests went ahead.
+    #[inline]
+    pub(super) fn costlier_line(&self, demand: Demand) -> Option<Scope> {
+        let cost = |demand: Demand| demand.cost.map(|cost| cost.0);
+        let mut lines = self.lines.iter().filter(|line| line.scope.contains(demand.group));
+        let is_costlier = |entry: &Entry| cost(entry.demand) > cost(demand);
+        Some(lines.find(|line| line.entries.values().next().is_some_and(is_costlier))?.scope)
     }
 
     /// After a change: the wakers of the firsts that can leave sooner than they know.

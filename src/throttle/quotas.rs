@@ -56,9 +56,9 @@ impl Quotas {
         })
     }
 
-    pub(super) fn on_send(&mut self, demand: Demand) {
+    pub(super) fn on_send(&mut self, demand: Demand, now: f64) {
         let covering = self.0.iter_mut().filter(|entry| entry.covers(demand.group));
-        covering.for_each(|entry| entry.allowance.on_send(demand.cost));
+        covering.for_each(|entry| entry.allowance.on_send(demand.cost, now));
     }
 
     /// Takes in an answer, after which `in_flight` requests are out. If its wait is the time that a
@@ -111,7 +111,7 @@ impl Quotas {
                 until_it_fits = until_it_fits.max(allowance.time_for(demand.cost) - now);
             }
         }
-        if is_wait_a_refill && until_it_fits > 0.0 {
+        if is_wait_a_refill && !feedback.has_retry_after && until_it_fits > 0.0 {
             // After a success, the quota itself keeps the next request back.
             let is_window_empty = feedback.quotas.iter().any(|it| {
                 it.reset.is_some_and(|reset| {

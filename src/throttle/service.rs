@@ -92,7 +92,8 @@ fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts, instant: Instant) -
     let mut inner = lock(&origin.inner);
     let (Inner { gate, queue, .. }, limits) = (&mut *inner, &origin.settings.limits);
     let is_free = |demand| gate.delay(limits, demand, now).is_none();
-    if is_free(demand) && (is_probe || !queue.firsts().any(is_free)) {
+    let is_next = || !queue.firsts().any(is_free) && queue.costlier_line(demand).is_none();
+    if is_free(demand) && (is_probe || is_next()) {
         let ticket = gate.on_send(limits, demand, now, now);
         drop(inner);
         deadline.inspect(|deadline| deadline.mark_sent());

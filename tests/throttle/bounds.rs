@@ -1,10 +1,10 @@
 //! Every wait ends.
 
 use crate::support::{script::Script, secs};
-use crate::{API, send, server};
+use crate::{API, send, server, with_token};
 use futures_util::{FutureExt, StreamExt, future::join_all, stream};
 use tokio::time::{Instant, timeout};
-use tower::{Layer, ServiceBuilder};
+use tower::{Layer, ServiceBuilder, ServiceExt};
 use tower_http_retry::{StandardLayer, ThrottleLayer};
 
 #[tokio::test(start_paused = true)]
@@ -21,7 +21,17 @@ async fn a_loop_that_sets_its_streams_requests_aside_goes_on() {
                 send(&client, API).await.unwrap();
             }
         };
-        assert!(timeout(secs(bound), job).await.is_ok(), "{headers}");
+        // Others' answers must not pass for signs of the requests that were set aside.
+        let other_traffic = async {
+            loop {
+                client.clone().oneshot(with_token("other", "")).await.unwrap();
+                tokio::time::sleep(secs(1.0)).await;
+            }
+        };
+        tokio::select! {
+            result = timeout(secs(bound), job) => assert!(result.is_ok(), "{headers}"),
+            () = other_traffic => {}
+        }
     }
 }
 

@@ -203,6 +203,11 @@ async fn a_credentials_hold_is_shared_without_the_credential() {
     let client = second.throttle.layer(Script::new(&["200"]));
     assert!(client.clone().oneshot(with_token("secret", "private")).await.is_err());
     assert!(client.oneshot(with_token("other", "private")).await.is_ok());
+    let store = redis.store("job");
+    let whole = ThrottleLayer::new().hold_whole_origin(true).store(store.clone());
+    assert!(store.flush().await);
+    assert!(send(&whole.layer(Script::new(&["200"])), API).await.is_err());
+
     let state = "tower-http-retry:v1:job:throttle:state:https%3A//api.test";
     let stored = redis.query::<Vec<String>>(&["HGETALL", state]).concat();
     assert!(stored.contains("holds") && !stored.contains("secret") && !stored.contains("private"));

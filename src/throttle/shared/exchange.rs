@@ -104,7 +104,7 @@ impl Exchange {
         let Some(origin) = self.origins.named(&row.0, tokio::time::Instant::now()) else { return };
         let wait = origin.update(|inner| {
             let demand = inner.demand();
-            inner.link.hear(&mut inner.gate, row, demand, origin.now())
+            inner.link.hear(&mut inner.gate, row, demand, origin.is_exact, origin.now())
         });
         if wait > origin.settings.max_retry_after.as_secs_f64() {
             origin.wake_all();

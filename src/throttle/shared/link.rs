@@ -10,6 +10,8 @@ use crate::util::scope::Scope;
 const REPEAT: f64 = 5.0;
 /// A hold is heard a little later each time. Up to this many seconds longer, it is the same one.
 const SAME_HOLD: f64 = 0.05;
+/// A process keeps a hundredth of the rate, however long the others' queues are.
+const MAX_PEER_WEIGHT: f64 = 99.0;
 
 /// What has happened since the last exchange. An estimate includes any hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,14 +60,14 @@ impl Link {
         }
     }
 
-    pub(super) fn has_news(&self) -> bool {
+    pub(super) fn has_update(&self) -> bool {
         self.is_cleared || self.update != Update::None
     }
 
     /// Whether there is anything to tell, now or later. A healthy origin has nothing.
     pub(super) fn needs_watch(&self, gate: &Gate, demand: usize, now: f64) -> bool {
         let shares_rate = self.seen > 0 && gate.pacer.controller.is_some();
-        self.has_news()
+        self.has_update()
             || gate.holds.active(now).any(|hold| hold.is_own)
             || shares_rate && demand + self.reported_demand > 0
     }
@@ -76,7 +78,9 @@ impl Link {
         demand: usize,
         now: f64,
     ) -> Option<(Update, Report)> {
-        if demand + self.reported_demand == 0 && !self.has_news() && now - self.reported_at < REPEAT
+        if demand + self.reported_demand == 0
+            && !self.has_update()
+            && now - self.reported_at < REPEAT
         {
             return None;
         }
@@ -99,19 +103,29 @@ impl Link {
         Some((update, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
     }
 
-    /// Returns the seconds of the longest hold that is new to us.
-    pub(super) fn hear(&mut self, gate: &mut Gate, row: &Row, demand: usize, now: f64) -> f64 {
+    /// Returns the seconds of the longest hold that is new to us. With `is_exact`, the origin has
+    /// no narrower scopes here, so those of others cover all of it.
+    pub(super) fn hear(
+        &mut self,
+        gate: &mut Gate,
+        row: &Row,
+        demand: usize,
+        is_exact: bool,
+        now: f64,
+    ) -> f64 {
+        let widened = |scope| if is_exact { Scope::ORIGIN } else { scope };
         let (_, holds, version, estimate, others_demand) = row;
         if self.is_cleared {
             return 0.0;
         }
         // What we have yet to tell is newer than anything in this reply.
         let is_new = *version != self.seen && self.update < Update::Estimate;
-        if is_new && estimate.is_empty() && !self.has_news() {
+        if is_new && estimate.is_empty() && !self.has_update() {
             gate.forget();
         }
         let (mut resume_at, mut longest_new) = (now, 0.0);
         for (scope, left) in wire::read_holds(holds) {
+            let scope = widened(scope);
             let until = now + left.min(MAX_HOLD.as_secs_f64());
             resume_at = resume_at.max(until);
             let is_same = |known: Scope| known.encode() == scope.encode();
@@ -125,10 +139,11 @@ impl Link {
         if is_new {
             self.seen = *version;
             if let Some((estimate, scope)) = wire::read_estimate(estimate) {
-                gate.pacer.reach_to(scope, resume_at).adopt(estimate, now, resume_at);
+                gate.pacer.reach_to(widened(scope), resume_at).adopt(estimate, now, resume_at);
             }
         }
-        gate.pacer.peer_weight = *others_demand as f64 / demand.max(1) as f64;
+        gate.pacer.peer_weight =
+            (*others_demand as f64 / demand.max(1) as f64).min(MAX_PEER_WEIGHT);
         longest_new
     }
 }
