@@ -1,4 +1,4 @@
-//! Memory and time of long lists: `cargo bench --bench paginate`.
+//! Memory and time of long lists: `cargo bench --all-features --bench paginate`.
 //!
 //! The API is a service in this process that writes each page on demand, so no socket is timed.
 

@@ -1,6 +1,6 @@
 //! 100,000 requests through the full stack, against servers that fail in every way.
 //!
-//! `SOAK_SEED=7 cargo bench --bench soak` picks other requests and faults.
+//! `SOAK_SEED=7 cargo bench --all-features --bench soak` picks other requests and faults.
 
 #[path = "../tests/soak/harness/mod.rs"]
 mod harness;

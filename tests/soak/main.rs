@@ -1,4 +1,4 @@
-//! A short soak. `cargo bench --bench soak` runs the long one.
+//! A short soak. `cargo bench --all-features --bench soak` runs the long one.
 //!
 //! It counts the whole process's heap and sockets, so it must stay this program's only test.
 
