@@ -165,7 +165,7 @@ impl Gate {
         self.in_flight += 1;
         if limits.cautious_start && (self.pacer.controller.is_none() || self.pacer.is_stale(now)) {
             self.pacer.forget();
-            self.pacer.start(now);
+            self.pacer.start(now).expect_limit();
         }
         if !self.is_healthy() {
             self.own_pacers.retain(|(_, pacer)| !pacer.is_stale(now));

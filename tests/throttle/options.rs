@@ -53,6 +53,17 @@ async fn a_cautious_start_opens_gradually() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cautious_start_believes_the_first_rejection() {
+    let throttle = ThrottleLayer::new().cautious_start(true);
+    let client = throttle.layer(Script::new(&[vec!["200"; 30], vec!["429"]].concat()));
+    let rate = || throttle.state(API).unwrap().rate().unwrap();
+    join_all((0..30).map(|_| send(&client, API))).await;
+    let before = rate();
+    send(&client, API).await.unwrap();
+    assert!(rate() < before, "{} after {before}", rate());
+}
+
+#[tokio::test(start_paused = true)]
 async fn state_can_be_kept_under_a_key_that_is_never_shown() {
     let throttle = ThrottleLayer::new().key(|request| request.uri.query().map(str::to_owned));
     let script = Script::new(&["429 retry-after: 5", "200"]);

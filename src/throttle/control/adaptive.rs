@@ -150,6 +150,10 @@ impl Controller for RateController {
         }
     }
 
+    fn expect_limit(&mut self) {
+        self.state = State::Search;
+    }
+
     fn on_send(&mut self, sent: Sent, weight: f64) {
         self.weight = weight;
         self.accepted.add(sent.at, weight);

@@ -46,6 +46,9 @@ pub(in crate::throttle) trait Controller: Send {
 
     fn estimate(&self) -> RateEstimate;
 
+    /// Takes the first rejection for a limit, and not for a stray.
+    fn expect_limit(&mut self);
+
     /// A request leaves. It stands for `weight` requests, if other processes share the rate.
     fn on_send(&mut self, sent: Sent, weight: f64);
 
