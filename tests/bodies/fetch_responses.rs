@@ -63,7 +63,10 @@ async fn check(program: &std::ffi::OsStr, options: &[&str], replies: &[&str], th
     let wait =
         line.rsplit(" in ").next().and_then(|wait| wait.strip_suffix('s')?.parse::<f64>().ok());
     let holds = match then {
-        Wait(least) => wait.is_some_and(|wait| (least - 0.5..=least * 1.25 + 1.0).contains(&wait)),
+        // Jitter adds up to as much again, and 30 s at the most.
+        Wait(least) => {
+            wait.is_some_and(|wait| (least - 0.5..=least + least.min(30.0) + 1.0).contains(&wait))
+        }
         Schedule => wait.is_some_and(|wait| wait <= 0.5 * replies.len() as f64),
         Final => {
             wait.is_none()
