@@ -143,9 +143,10 @@ async fn ten_idle_seconds_end_an_attempt_but_a_long_upload_goes_on() {
     };
     let slow = Server::tcp(|_, mut stream| async move {
         read_through(&mut stream, "\r\n\r\n").await;
-        for _ in 0..8 {
-            sleep(secs(1.5)).await;
-            stream.read_exact(&mut vec![0; SIZE / 8]).await.unwrap();
+        // After one read the kernel may buffer all the rest, so each pause is short by itself.
+        for _ in 0..2 {
+            sleep(secs(6.0)).await;
+            stream.read_exact(&mut vec![0; SIZE / 2]).await.unwrap();
         }
         stream.write_all(b"HTTP/1.1 204 \r\n\r\n").await.unwrap();
     });
