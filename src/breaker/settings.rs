@@ -1,6 +1,7 @@
 //! Everything that a breaker can be told.
 
 use crate::util::key::KeyFn;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,10 @@ pub(super) struct Settings {
     pub(super) thresholds: Thresholds,
     pub(super) key: Option<Arc<KeyFn>>,
 }
+
+// The key function only reads a request, and must not cost the breaker these traits.
+impl UnwindSafe for Settings {}
+impl RefUnwindSafe for Settings {}
 
 impl Default for Settings {
     fn default() -> Self {

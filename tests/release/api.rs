@@ -346,3 +346,9 @@ fn pagination_takes_the_same_arguments() -> Checked<()> {
         .final_uri(|extensions| extensions.get());
     Ok(())
 }
+
+const _: fn() = || {
+    fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    is_unwind_safe::<tower_http_retry::BreakerLayer>();
+    is_unwind_safe::<tower_http_retry::breaker::Breaker<()>>();
+};
