@@ -1,41 +1,51 @@
-//! Logs and metrics of hedges and failovers. A program of its own, because tracing caches per
-//! process which events are on.
+//! Logs and metrics of hedges and failovers.
 
+#[path = "support/observer.rs"]
+mod observer;
 mod support;
 
-use metrics_util::debugging::{DebugValue, DebuggingRecorder};
-use std::sync::Arc;
-use support::{get, paused_runtime, script::Script, secs};
+use observer::observe;
+use support::{get, script::Script, secs};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::{FailoverLayer, HedgeLayer, failover::Endpoint};
 
+const URL: &str = "https://user:secret@a.test:8443/secret?token=secret";
+const SERVER: &str = r#"server.address="a.test" server.port=8443"#;
+
+fn failover() -> FailoverLayer {
+    let urls = ["https://a.test:8443", "https://b.test"];
+    FailoverLayer::new(urls.map(|url| Endpoint::new(url).unwrap())).unwrap()
+}
+
 #[test]
 fn each_hedge_and_failover_is_logged_and_counted_without_secrets() {
-    let endpoints =
-        ["https://a.test:8443", "https://b.test"].map(|url| Endpoint::new(url).unwrap());
-    let layers = (HedgeLayer::new().delay(secs(1.0)), FailoverLayer::new(endpoints).unwrap());
-    let client = layers.layer(Script::new(&["503", "hang", "200"]));
+    let layers = (HedgeLayer::new().delay(secs(1.0)), failover());
+    let seen = observe(layers.layer(Script::new(&["503", "hang", "200"])).oneshot(get(URL)));
+    seen.assert_logged(&format!(
+        r#"failing over {SERVER} http.response.status_code=503 failover.reason="503" failover.to="https://b.test""#
+    ));
+    seen.assert_logged(&format!(
+        r#"hedging {SERVER} hedge.reason="fixed_delay" hedge.delay_seconds=1.0"#
+    ));
+    assert_eq!(
+        seen.metrics,
+        ["failovers_total reason=503: 1", "hedges_total reason=fixed_delay: 1"]
+    );
+}
 
-    let (file, recorder) = (tempfile::NamedTempFile::new().unwrap(), DebuggingRecorder::new());
-    let logger = tracing_subscriber::fmt().with_writer(Arc::new(file.reopen().unwrap()));
-    let _logging = tracing::subscriber::set_default(logger.finish());
-    let _counting = metrics::set_default_local_recorder(&recorder);
-    let request = get("https://user:secret@a.test:8443/secret?token=secret");
-    paused_runtime().block_on(client.oneshot(request)).unwrap();
-
-    let log = std::fs::read_to_string(file.path()).unwrap();
-    let origin = r#"server.address="a.test" server.port=8443"#;
-    for expected in [
-        format!(
-            r#"failing over {origin} http.response.status_code=503 failover.reason="503" failover.to="b.test""#
-        ),
-        format!(r#"hedging {origin} hedge.reason="fixed_delay" hedge.delay_seconds=1.0"#),
-    ] {
-        assert!(log.contains(&expected) && !log.contains("secret"), "{expected} is not in\n{log}");
-    }
-    let counters = recorder.snapshotter().snapshot().into_vec();
-    let counters = counters.into_iter().map(|(key, _, _, value)| (key.key().to_string(), value));
-    let expected = ["failovers_total, [reason = 503]", "hedges_total, [reason = fixed_delay]"];
-    let once = |name| (format!("Key(tower_http_retry_{name})"), DebugValue::Counter(1));
-    assert_eq!(counters.collect::<Vec<_>>(), expected.map(once));
+#[test]
+fn a_hold_that_no_throttle_keeps_is_logged_once() {
+    let client = failover().layer(Script::new(&["429 retry-after: 9", "200"]));
+    let seen = observe(async {
+        for _ in 0..2 {
+            client.clone().oneshot(get(URL)).await.unwrap();
+        }
+    });
+    seen.assert_logged(&format!(
+        r#"holding an endpoint {SERVER} failover.reason="rate_limited" retry.wait_seconds=9.0"#
+    ));
+    assert_eq!(
+        seen.metrics,
+        ["failovers_total reason=429: 1", "failovers_total reason=throttled: 1", "holds_total: 1"]
+    );
 }

@@ -1,46 +1,40 @@
-//! Logs and metrics. A program of its own, because tracing caches per process which events are on.
+//! Logs and metrics of retries, the throttle, the breaker, tokens and resumes.
 
+#[path = "support/observer.rs"]
+mod observer;
 mod support;
 
-use metrics_util::debugging::{DebugValue, DebuggingRecorder};
-use std::io::{Read, Seek};
-use std::sync::Arc;
-use support::{get, paused_runtime, post, script::Script};
+use futures_util::future::join_all;
+use http_body_util::BodyExt;
+use observer::observe;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use support::{get, no_wait, paused_runtime, post, script::Script, secs};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::backoff::{Jitter, Schedule};
-use tower_http_retry::{BreakerLayer, RetryLayer, StandardLayer};
+use tower_http_retry::prepare::Token;
+use tower_http_retry::{
+    BreakerLayer, PrepareLayer, ResumeLayer, RetryLayer, StandardLayer, ThrottleLayer,
+};
 
 const URL: &str = "https://user:secret@api.test:8443/secret?token=secret";
+const SERVER: &str = r#"server.address="api.test" server.port=8443"#;
 
 /// Meets a hold, an outage that opens the circuit, a recovery, and a POST that cannot be retried.
-fn eventful_run() {
+#[test]
+fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
     let script = Script::new(&["429 retry-after: 2", "refused", "200", "503"]);
     let client = StandardLayer::new()
         .retry(RetryLayer::new().schedule(Schedule::new().jitter(Jitter::None)))
         .breaker(BreakerLayer::new().failure_threshold(1).unwrap())
         .layer(script);
-    paused_runtime().block_on(async {
+    let seen = observe(async {
         client.clone().oneshot(get(URL)).await.unwrap();
         client.clone().oneshot(post(URL)).await.unwrap();
         let error = client.clone().oneshot(post(URL)).await;
         assert!(!format!("{error:?}").contains("secret"));
     });
-    std::mem::forget(client);
-}
 
-#[test]
-fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
-    let file = Arc::new(tempfile::tempfile().unwrap());
-    let subscriber = tracing_subscriber::fmt().without_time().with_writer(file.clone()).finish();
-    let recorder = DebuggingRecorder::new();
-    metrics::with_local_recorder(&recorder, || {
-        tracing::subscriber::with_default(subscriber, eventful_run)
-    });
-
-    let mut log = String::new();
-    (&*file).rewind().unwrap();
-    (&*file).read_to_string(&mut log).unwrap();
-    let request = r#"server.address="api.test" server.port=8443 http.request.resend_count"#;
+    let request = format!("{SERVER} http.request.resend_count");
     for expected in [
         format!(
             r#"retrying http.request.method="GET" {request}=0 http.response.status_code=429 retry.wait_seconds=2.0"#
@@ -55,31 +49,10 @@ fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
         r#"circuit open server.address="api.test" retry.wait_seconds=1.0"#.into(),
         r#"circuit closed server.address="api.test""#.into(),
     ] {
-        assert!(log.contains(&expected), "{expected} is not in\n{log}");
+        seen.assert_logged(&expected);
     }
-    assert!(!log.contains("secret"), "{log}");
-
-    let mut metrics: Vec<String> = (recorder.snapshotter().snapshot().into_vec().into_iter())
-        .map(|(key, _, _, value)| {
-            let labels: String = key
-                .key()
-                .labels()
-                .map(|label| format!(" {}={}", label.key(), label.value()))
-                .collect();
-            let value = match value {
-                DebugValue::Counter(count) => count as f64,
-                DebugValue::Gauge(level) => *level,
-                DebugValue::Histogram(samples) => samples.iter().map(|sample| **sample).sum(),
-            };
-            format!(
-                "{}{labels}: {value}",
-                key.key().name().strip_prefix("tower_http_retry_").unwrap()
-            )
-        })
-        .collect();
-    metrics.sort();
     assert_eq!(
-        metrics,
+        seen.metrics,
         [
             "attempts_total: 6",
             "circuit_transitions_total state=closed: 1",
@@ -95,4 +68,98 @@ fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
             "wait_seconds in=throttle: 0.125",
         ]
     );
+}
+
+#[test]
+fn a_recorder_that_comes_after_the_first_request_gets_the_descriptions() {
+    let client = RetryLayer::new().layer(Script::new(&["200"]));
+    paused_runtime().block_on(client.clone().oneshot(get(URL))).unwrap();
+    assert_eq!(observe(client.oneshot(get(URL))).metrics, ["attempts_total: 1"]);
+}
+
+#[test]
+fn a_server_cannot_make_up_labels() {
+    let statuses: Vec<String> = (400..1000).map(|status| status.to_string()).collect();
+    let script = Script::new(&statuses.iter().map(String::as_str).collect::<Vec<_>>());
+    let client = no_wait().statuses(|_| true).max_retries(600).layer(script);
+    let seen = observe(client.oneshot(get(URL)));
+    assert_eq!(seen.metrics_named("retries_total").len(), 8);
+    assert!(seen.metrics.contains(&"retries_total reason=other_status: 593".into()));
+}
+
+#[test]
+fn a_cut_in_the_rate_names_its_origin_and_reason() {
+    // Accepts one request in each 100 ms.
+    let last = std::sync::Mutex::new(None::<tokio::time::Instant>);
+    let server = tower::service_fn(|_| {
+        let (mut last, now) = (last.lock().unwrap(), tokio::time::Instant::now());
+        let is_accepted = last.is_none_or(|last| now - last >= secs(0.1));
+        *last = if is_accepted { Some(now) } else { *last };
+        let status = if is_accepted { 200 } else { 429 };
+        std::future::ready(http::Response::builder().status(status).body(String::new()))
+    });
+    let client = ThrottleLayer::new().layer(server);
+    let seen = observe(join_all((0..16).map(|_| async {
+        for _ in 0..50 {
+            client.clone().oneshot(get(URL)).await.unwrap();
+        }
+    })));
+    seen.assert_logged(r#"lowering the rate throttle.origin="https://api.test:8443""#);
+    let cuts = seen.times_logged(r#"throttle.reason="rate_limited" throttle.rate="#);
+    assert_eq!(
+        seen.metrics_named("rate_cuts"),
+        [format!("rate_cuts_total reason=rate_limited: {cuts}")]
+    );
+}
+
+#[test]
+fn each_fetch_of_a_token_is_logged_with_its_reason_and_counted() {
+    let fetches = AtomicU32::new(0);
+    let token = Token::new(["https://api.test:8443"], move || {
+        let fails = fetches.fetch_add(1, Relaxed) == 0;
+        async move {
+            tokio::time::sleep(secs(2.0)).await;
+            if fails { Err("no secret for you".into()) } else { Ok("secret".into()) }
+        }
+    });
+    let layers = (RetryLayer::new(), PrepareLayer::new().token(token.unwrap()));
+    let client = layers.layer(Script::new(&["401", "200"]));
+    let seen = observe(async {
+        client.clone().oneshot(get(URL)).await.unwrap_err();
+        for _ in 0..2 {
+            assert_eq!(client.clone().oneshot(get(URL)).await.unwrap().status(), 200);
+        }
+    });
+    for (message, reason) in [
+        ("could not fetch a token", "first"),
+        ("fetched a token", "fetch_failed"),
+        ("fetched a token", "refused"),
+    ] {
+        seen.assert_logged(&format!(
+            r#"{message} {SERVER} token.reason="{reason}" token.fetch_seconds=2.0"#
+        ));
+    }
+    assert_eq!(
+        seen.metrics_named("token"),
+        ["token_fetches_total result=failed: 1", "token_fetches_total result=ok: 2"]
+    );
+}
+
+#[test]
+fn a_resume_is_logged_and_counted() {
+    // Each body is `reply N`, so the first ends seven bytes short.
+    let script = Script::new(&[
+        r#"200 etag:"v1" | content-length:14"#,
+        r#"206 etag:"v1" | content-range:bytes 7-13/14"#,
+    ]);
+    let client = ResumeLayer::new().schedule(Schedule::constant(secs(1.0))).layer(script);
+    let request = http::Request::get(URL).body(String::new()).unwrap();
+    let seen = observe(async {
+        let body = client.oneshot(request).await.unwrap().collect().await.unwrap();
+        assert_eq!(body.to_bytes(), "reply 1reply 2");
+    });
+    seen.assert_logged(&format!(
+        r#"resuming {SERVER} error.type="body" resume.offset=7 retry.wait_seconds=1.0"#
+    ));
+    assert_eq!(seen.metrics, ["resumes_total reason=body: 1"]);
 }

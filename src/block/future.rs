@@ -173,7 +173,7 @@ impl Exchange {
 fn unreadable() -> Error {
     Error::new(ErrorKind::InvalidResponse, ErrorClass::Permanent).with_message(
         "the body has a Content-Encoding that was not decoded, so it cannot be checked for a \
-         block page; decompression belongs beneath the block layer",
+         block page; decompression belongs inside the block layer",
     )
 }
 

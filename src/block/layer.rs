@@ -67,14 +67,14 @@ impl BlockLayer {
         self.with(|settings| settings.scan_limit = bytes)
     }
 
-    /// How often a retry layer above may repeat a flagged request; 4 by default, 0 for never.
+    /// How often an outer retry layer may repeat a flagged request; 4 by default, 0 for never.
     /// These retries do not count against that layer's own limit, but a
     /// [`RetryOverride`](crate::retry::RetryOverride) caps them.
     pub fn max_retries(self, retries: u32) -> Self {
         self.with(|settings| settings.max_retries = retries)
     }
 
-    /// Lets a retry layer above repeat a flagged request for as long as it takes.
+    /// Lets an outer retry layer repeat a flagged request for as long as it takes.
     pub fn unlimited_retries(self) -> Self {
         self.max_retries(u32::MAX)
     }

@@ -30,7 +30,7 @@ pub(super) struct Breaker {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = r#"a table such as { first = "1s", max = "5m" }"#)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { first = "1s", max = "15s" }"#)]
 struct Intervals {
     first: Time,
     max: Time,

@@ -4,14 +4,14 @@ use super::failure::{Failure, Reach};
 use super::plan::{Plan, Step};
 use super::request_body::{Messages, ReaderId};
 use super::response_body::ResponseBody;
-use super::status::code_of_head;
+use super::status::{code_of_head, name};
 use super::timeout;
 use crate::attempt::{
     Attempt, Deadline, Ending, ErrorClass, ErrorKind, History, NoQueue, Previous, Resent,
     RetryOverride, Stop,
 };
 use crate::error::Error;
-use crate::telemetry;
+use crate::telemetry::grpc::{self as telemetry, AttemptKind};
 use bytes::Bytes;
 use http::{HeaderName, Request, Response, request::Parts};
 use std::future::poll_fn;
@@ -152,7 +152,7 @@ where
     }
 
     fn send_next(&mut self) {
-        let now = Instant::now();
+        let (now, kind) = (Instant::now(), self.next_kind());
         let Some(previous_attempts) = self.repeats.pop().or_else(|| self.plan.begin(now)) else {
             return;
         };
@@ -178,9 +178,21 @@ where
             head.extensions.insert(NoQueue);
         }
         let (reader, body) = self.messages.reader();
-        telemetry::attempt_begun();
+        telemetry::attempt_begun(&self.head.uri, kind);
         let response = Box::pin(self.service.call(Request::from_parts(head, body)));
         self.in_flight.push(InFlight { response, reader, previous_attempts });
+    }
+
+    fn next_kind(&self) -> AttemptKind {
+        if !self.repeats.is_empty() {
+            AttemptKind::Transparent
+        } else if !self.in_flight.is_empty() {
+            AttemptKind::Hedge(self.plan.hedging_delay())
+        } else if !self.ended.is_empty() {
+            AttemptKind::Retry
+        } else {
+            AttemptKind::First
+        }
     }
 
     fn poll_attempts(&mut self, cx: &mut Context<'_>) -> Option<(InFlight<F>, F::Output)> {
@@ -231,12 +243,18 @@ where
             Step::Continue => self.plan.due().map(|due| due.saturating_duration_since(now)),
             Step::Finish(_) => None,
         };
+        // Beside an attempt in flight, the next one is a hedge, and is logged as it leaves.
+        let is_retry =
+            wait.is_some() && (matches!(step, Step::Repeat) || self.in_flight.is_empty());
         self.record(failure.ending(), failure.named_wait(), wait);
+        if let Some(ended) = self.ended.last().filter(|_| is_retry) {
+            telemetry::retrying(&self.head.uri, ended, name(failure.code));
+        }
         match step {
             Step::Repeat => self.repeats.push(attempt.previous_attempts),
             Step::Continue => {}
             Step::Finish(stop) => {
-                failure.set_history(self.history(stop));
+                failure.set_history(self.history(Some(failure.code), stop));
                 return Some(failure.into_result());
             }
         }
@@ -259,7 +277,7 @@ where
     ) -> Response<Body> {
         if !self.ended.is_empty() {
             self.record(Ending::Response(response.status()), None, None);
-            response.extensions_mut().insert(self.history(Stop::Succeeded));
+            response.extensions_mut().insert(self.history(code, Stop::Succeeded));
         }
         let (tokens, codes) = (std::mem::take(&mut self.plan.tokens), self.plan.codes());
         if let Some(code) = code {
@@ -287,22 +305,19 @@ where
 
     fn give_up(&mut self, stop: Stop) -> CallResult {
         let mut failure = self.last_failure.take().expect("no attempt is left, so one has failed");
-        failure.set_history(self.history(stop));
+        failure.set_history(self.history(Some(failure.code), stop));
         failure.into_result()
     }
 
     fn record(&mut self, ending: Ending, retry_after: Option<Duration>, wait: Option<Duration>) {
         let attempt = Attempt { number: self.ended.len() as u32 + 1, ending, retry_after, wait };
-        if wait.is_some() {
-            telemetry::retrying(&self.head.method, &self.head.uri, &attempt);
-        }
         self.ended.push(attempt);
     }
 
-    fn history(&mut self, stop: Stop) -> History {
+    fn history(&mut self, code: Option<Code>, stop: Stop) -> History {
         let attempts = std::mem::take(&mut self.ended);
         if let Some(last) = attempts.last() {
-            telemetry::stopped(&self.head.method, &self.head.uri, last, stop);
+            telemetry::stopped(&self.head.uri, last, code.map(name), stop);
         }
         History { attempts, stop, may_be_own_doing: false }
     }

@@ -2,29 +2,9 @@
 
 use super::field::{Field, Result, invalid};
 use super::policy::{Codes, MethodConfig, Policy, ServiceConfig, Spacing, Throttling};
+use super::status::CODE_NAMES;
 use std::time::Duration;
 use tonic::Code;
-
-/// In the order of their numbers.
-const CODE_NAMES: [&str; 17] = [
-    "OK",
-    "CANCELLED",
-    "UNKNOWN",
-    "INVALID_ARGUMENT",
-    "DEADLINE_EXCEEDED",
-    "NOT_FOUND",
-    "ALREADY_EXISTS",
-    "PERMISSION_DENIED",
-    "RESOURCE_EXHAUSTED",
-    "FAILED_PRECONDITION",
-    "ABORTED",
-    "OUT_OF_RANGE",
-    "UNIMPLEMENTED",
-    "INTERNAL",
-    "UNAVAILABLE",
-    "DATA_LOSS",
-    "UNAUTHENTICATED",
-];
 
 pub(super) fn parse(json: &str) -> Result<ServiceConfig> {
     let json = serde_json::from_str(json.trim_start_matches('\u{feff}'))

@@ -36,6 +36,8 @@ pub(super) struct Plan {
     turned_away_left: u32,
     /// The end of the longest wait that the server has named.
     held_until: Option<Instant>,
+    /// A failure has made the next attempt due, and not the hedging delay.
+    follows_failure: bool,
     /// When the next attempt is due, or why there will be none. `Ok(None)` awaits a failure.
     next: Result<Option<Instant>, Stop>,
 }
@@ -52,6 +54,7 @@ impl Plan {
             unwritten_left: MAX_UNWRITTEN_RETRIES,
             turned_away_left: 1,
             held_until: None,
+            follows_failure: false,
             next: Ok(None),
         }
     }
@@ -66,6 +69,14 @@ impl Plan {
 
     pub(super) fn due(&self) -> Option<Instant> {
         self.next.ok().flatten()
+    }
+
+    /// The hedging delay, if that is what makes the next attempt due.
+    pub(super) fn hedging_delay(&self) -> Option<Duration> {
+        match self.policy?.spacing {
+            Spacing::Hedge { delay } if !self.follows_failure => Some(delay),
+            _ => None,
+        }
     }
 
     /// Why no attempt will follow, if that is settled.
@@ -86,10 +97,8 @@ impl Plan {
 
     /// Counts an attempt and gives the number of those before it, unless throttling forbids it.
     pub(super) fn begin(&mut self, now: Instant) -> Option<u32> {
-        let delay = match self.policy.map(|policy| policy.spacing) {
-            Some(Spacing::Hedge { delay }) => Some(delay),
-            _ => None,
-        };
+        self.follows_failure = false;
+        let delay = self.hedging_delay();
         // A retry was allowed when it was planned.
         if self.begun > 0 && delay.is_some() && !self.tokens.allow_retry() {
             self.end(Stop::Budget);
@@ -133,6 +142,7 @@ impl Plan {
         self.held_until = self.held_until.max(named.map(|wait| clock::after(now, wait)));
         let own = clock::after(now, self.backoff(policy.spacing, failure.pushback.is_some(), draw));
         self.next = self.next.map(|_| self.held_until.max(Some(own)));
+        self.follows_failure = true;
         Step::Continue
     }
 

@@ -9,6 +9,31 @@ use std::time::Duration;
 use tonic::{Code, Status, TimeoutExpired};
 use tower::BoxError;
 
+/// In the order of their numbers.
+pub(super) const CODE_NAMES: [&str; 17] = [
+    "OK",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
+];
+
+pub(super) fn name(code: Code) -> &'static str {
+    CODE_NAMES[code as usize]
+}
+
 /// What `grpc-retry-pushback-ms` says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pushback {

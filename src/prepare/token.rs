@@ -2,17 +2,19 @@
 
 use super::Outgoing;
 use crate::attempt::{Outcome, Redirected, Verdict};
+use crate::telemetry;
 use crate::util::origin::origin;
 use crate::util::{SettingError, lock, server_url};
 use http::header::AUTHORIZATION;
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Response, StatusCode, Uri};
 use std::error::Error as StdError;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tower::BoxError;
 
 /// For a request whose token was refused: once more, with the next token.
@@ -23,6 +25,15 @@ type Fetch =
 type Failure = Arc<dyn StdError + Send + Sync>;
 /// One fetch. It holds `None` until that has ended.
 type Edition = watch::Receiver<Option<Result<String, Failure>>>;
+
+/// Where the shared token stands.
+#[derive(Default)]
+enum Current {
+    #[default]
+    Unfetched,
+    Fetch(Edition),
+    Refused,
+}
 
 /// A bearer token that is fetched for the first request, and again after a 401.
 ///
@@ -47,12 +58,12 @@ pub struct Token {
     header: HeaderName,
     prefix: &'static str,
     fetch: Arc<Fetch>,
-    current: Arc<Mutex<Option<Edition>>>,
+    current: Arc<Mutex<Current>>,
 }
 
 /// The token that one attempt carries.
 pub(super) struct Lease {
-    current: Arc<Mutex<Option<Edition>>>,
+    current: Arc<Mutex<Current>>,
     edition: Edition,
     is_renewed: bool,
 }
@@ -101,7 +112,7 @@ impl Token {
         attempt: &mut Outgoing,
         limit: Option<Duration>,
     ) -> Result<Lease, BoxError> {
-        let mut edition = self.edition(limit);
+        let mut edition = self.edition(&attempt.head.uri, limit);
         let fetched = edition.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
         let token = fetched.ok_or("the task that fetches the token has died")??;
         let mut value = HeaderValue::try_from(format!("{}{token}", self.prefix))?;
@@ -112,22 +123,29 @@ impl Token {
     }
 
     /// The fetch that is under way or has succeeded, or else a new one.
-    fn edition(&self, limit: Option<Duration>) -> Edition {
+    fn edition(&self, uri: &Uri, limit: Option<Duration>) -> Edition {
         let mut current = lock(&self.current);
-        current.take_if(|edition| {
-            let has_ended = edition.has_changed().is_err();
-            edition.borrow().as_ref().map_or(has_ended, Result::is_err)
-        });
-        let start = || {
-            let ((sender, edition), fetch) = (watch::channel(None), self.fetch.clone());
-            tokio::spawn(async move {
-                let fetched = within(limit, fetch()).await.and_then(checked);
-                sender.send_replace(Some(fetched.map_err(Failure::from)));
-            });
-            edition
+        let reason = match &*current {
+            Current::Unfetched => "first",
+            Current::Refused => "refused",
+            Current::Fetch(edition) if has_failed(edition) => "fetch_failed",
+            Current::Fetch(edition) => return edition.clone(),
         };
-        current.get_or_insert_with(start).clone()
+        let (sender, edition) = watch::channel(None);
+        let (fetch, uri, start) = (self.fetch.clone(), uri.clone(), Instant::now());
+        tokio::spawn(async move {
+            let fetched = within(limit, fetch()).await.and_then(checked);
+            telemetry::token_fetched(&uri, reason, start.elapsed(), fetched.is_ok());
+            sender.send_replace(Some(fetched.map_err(Failure::from)));
+        });
+        *current = Current::Fetch(edition.clone());
+        edition
     }
+}
+
+fn has_failed(edition: &Edition) -> bool {
+    let has_ended = edition.has_changed().is_err();
+    edition.borrow().as_ref().map_or(has_ended, Result::is_err)
 }
 
 /// A token from a file ends in a line break. A bad one must fail the fetch, or it would be kept.
@@ -157,7 +175,10 @@ impl Lease {
         if response.status() != StatusCode::UNAUTHORIZED || self.is_renewed {
             return;
         }
-        lock(&self.current).take_if(|current| current.same_channel(&self.edition));
+        let mut current = lock(&self.current);
+        if matches!(&*current, Current::Fetch(edition) if edition.same_channel(&self.edition)) {
+            *current = Current::Refused;
+        }
         // After a redirect the request has been processed, and the 401 may be another server's.
         let is_redirected = response.extensions().get::<Redirected>().is_some();
         let verdict = Verdict { unprocessed: !is_redirected, ..RENEW };

@@ -3,11 +3,11 @@
 use super::ResumeEvent;
 use super::progress::Progress;
 use super::settings::Settings;
-use crate::attempt::{ErrorClass, ErrorKind, History, Outcome};
+use crate::attempt::{ErrorClass, ErrorKind, History, Outcome, RetryOverride};
 use crate::backoff::Backoff;
 use crate::body::Stall;
 use crate::error::Error;
-use crate::hint;
+use crate::{hint, telemetry};
 use http::{Request, Response, StatusCode, response::Parts};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -38,7 +38,8 @@ pub(super) struct Download<B> {
 
 impl<B> Download<B> {
     pub(super) fn new(source: Box<Source<B>>, progress: Progress, first: &Parts) -> Box<Self> {
-        let stall = Stall::new(source.settings.idle_timeout);
+        let own = source.request.extensions().get::<RetryOverride>().and_then(|it| it.idle_timeout);
+        let stall = Stall::new(own.unwrap_or(source.settings.idle_timeout));
         let asked = hint::retry_after(&first.headers, SystemTime::now()).map(starting_now);
         Box::new(Self {
             source,
@@ -137,7 +138,7 @@ impl<B> Download<B> {
             None => schedule.delay(attempt, None, schedule.draw()),
         };
         let event = ResumeEvent { request, error: &error, offset: self.progress.position(), wait };
-        event.trace();
+        telemetry::resuming(request.uri(), error.kind(), event.offset, wait);
         settings.hooks.iter().for_each(|hook| hook(event));
         Ok(Backoff::lasting(wait))
     }

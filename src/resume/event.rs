@@ -39,18 +39,6 @@ impl<'a> ResumeEvent<'a> {
     pub fn wait(&self) -> Duration {
         self.wait
     }
-
-    pub(super) fn trace(&self) {
-        tracing::info!(
-            target: "tower_http_retry::resume",
-            { server.address = self.uri().host(),
-            server.port = self.uri().port_u16(),
-            "error.type" = self.error.kind().label(),
-            resume.offset = self.offset,
-            retry.wait_seconds = self.wait.as_secs_f64() },
-            "resuming"
-        );
-    }
 }
 
 /// For example `the body was cut short, resuming at byte 4096 in 0.37s`.

@@ -32,7 +32,7 @@ impl ResumeLayer {
     /// How many resumes in a row may bring no new byte. The default is 4; `u32::MAX` is unlimited.
     ///
     /// Those that a breaker or a throttle keeps back are counted apart, to the same limit.
-    /// When a retry layer beneath gives up on a resume, so does this one, so that the two do not
+    /// When an inner retry layer gives up on a resume, so does this one, so that the two do not
     /// multiply attempts.
     pub fn max_retries(self, retries: u32) -> Self {
         self.with(|settings| settings.max_retries = retries)
@@ -54,9 +54,11 @@ impl ResumeLayer {
         self.with(|settings| settings.max_retry_after = maximum)
     }
 
-    /// How long a body that can be resumed may send nothing before it is; 30 s by default.
+    /// How long a body that can be resumed may send nothing before it is resumed; 30 s by default.
+    /// A request's [`RetryOverride::idle_timeout`](crate::retry::RetryOverride::idle_timeout)
+    /// replaces it.
     ///
-    /// To limit the wait for a reply's head, put a timeout beneath this layer.
+    /// To limit the wait for a reply's head, put a timeout inside this layer.
     pub fn idle_timeout(self, timeout: impl Into<Option<Duration>>) -> Self {
         self.with(|settings| settings.idle_timeout = timeout.into())
     }

@@ -41,7 +41,7 @@ pub(super) fn poll_part<B: Body<Error: Into<BoxError>>>(
                 Step::Complete(last.and_then(Result::err).filter(|_| !download.was_resumed()))
             }
             Ok(_) => Step::Resume((!progress.is_part_whole()).then(ended_early)),
-            // A size limit beneath would start over with each reply, and so be defeated.
+            // An inner layer's size limit would start over with each reply, and so be defeated.
             Err(error) if chain(&error).any(|link| link.is::<LengthLimitError>()) => {
                 return Poll::Ready(Err(give_up("it is over a size limit", error)));
             }

@@ -1,12 +1,19 @@
-//! Logs, under OpenTelemetry's names, and metrics. A URL's path, query and user info never appear.
+//! Logs, under OpenTelemetry's names where it has them, and metrics. A URL's query and user info
+//! never appear, and its path only as a gRPC method's name.
 
+mod catalog;
+#[cfg(feature = "grpc")]
+pub(crate) mod grpc;
 mod labels;
 mod meters;
 mod replicas;
+mod tokens;
 
-pub(crate) use replicas::{failing_over, hedging};
+pub(crate) use replicas::{failing_over, hedging, holding_endpoint};
+pub(crate) use tokens::token_fetched;
 
-use crate::attempt::{Attempt, Stop};
+use crate::attempt::{Attempt, ErrorKind, Stop};
+use catalog::{GIVE_UPS, RATE_CUTS, RESUMES, RETRIES, TRANSITIONS};
 use http::{Method, Uri};
 use std::time::Duration;
 use tracing::Level;
@@ -43,7 +50,7 @@ pub(crate) fn retrying(method: &Method, uri: &Uri, attempt: &Attempt) {
         "retrying"
     );
     let reason = labels::failure_reason(attempt.status(), attempt.error_kind());
-    meters::count("tower_http_retry_retries_total", "reason", reason);
+    meters::count(RETRIES, "reason", reason);
     meters::wait("backoff", wait);
 }
 
@@ -54,8 +61,23 @@ pub(crate) fn stopped(method: &Method, uri: &Uri, attempt: &Attempt, stop: Stop)
         attempt_event!(Level::DEBUG, method, uri, attempt, retry.stop = stop.label(), "finished");
     }
     if stop != Stop::Succeeded {
-        meters::count("tower_http_retry_give_ups_total", "reason", stop.label());
+        meters::count(GIVE_UPS, "reason", stop.label());
     }
+}
+
+pub(crate) fn resuming(uri: &Uri, error: ErrorKind, offset: u64, wait: Duration) {
+    tracing::info!(
+        target: "tower_http_retry::resume",
+        {
+            server.address = uri.host(),
+            server.port = uri.port_u16(),
+            "error.type" = error.label(),
+            resume.offset = offset,
+            retry.wait_seconds = wait.as_secs_f64(),
+        },
+        "resuming"
+    );
+    meters::count(RESUMES, "reason", error.label());
 }
 
 pub(crate) fn holding(origin: &str, scope: &'static str, reason: &'static str, wait: Duration) {
@@ -73,7 +95,7 @@ pub(crate) fn rate_cut(origin: &str, scope: &'static str, reason: &'static str, 
         { throttle.origin = origin, throttle.scope = scope, throttle.reason = reason, throttle.rate = rate },
         "lowering the rate"
     );
-    meters::count("tower_http_retry_rate_cuts_total", "reason", reason);
+    meters::count(RATE_CUTS, "reason", reason);
 }
 
 pub(crate) fn queued_for(wait: Duration) {
@@ -98,8 +120,6 @@ pub(crate) fn circuit_changed(host: Option<&str>, open_for: Option<Duration>) {
 pub(crate) fn circuit_probed() {
     meters::count(TRANSITIONS, "state", "half_open");
 }
-
-const TRANSITIONS: &str = "tower_http_retry_circuit_transitions_total";
 
 /// Counts in the gauge of open circuits for as long as it exists, so that eviction is counted too.
 #[derive(Debug)]

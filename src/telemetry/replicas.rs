@@ -1,8 +1,10 @@
 //! Hedges and failovers.
 
+use super::catalog::{FAILOVERS, HEDGES};
 use super::labels::failure_reason;
 use super::meters;
-use crate::attempt::ErrorKind;
+use crate::attempt::{ErrorKind, Load, Outcome};
+use crate::util::origin::origin;
 use http::{StatusCode, Uri};
 use std::time::Duration;
 
@@ -18,7 +20,28 @@ pub(crate) fn hedging(uri: &Uri, delay: Duration, is_learned: bool) {
         },
         "hedging"
     );
-    meters::count("tower_http_retry_hedges_total", "reason", reason);
+    meters::count(HEDGES, "reason", reason);
+}
+
+/// The failover layer keeps a wait that no throttle does. The reasons are the throttle's.
+pub(crate) fn holding_endpoint(endpoint: &Uri, cause: &Outcome, wait: Duration) {
+    let reason = match cause.load {
+        _ if cause.is_success => "quota_spent",
+        Load::Rejected => "rate_limited",
+        Load::Unavailable => "unavailable",
+        Load::Accepted | Load::Unknown => "retry_after",
+    };
+    tracing::info!(
+        target: "tower_http_retry::failover",
+        {
+            server.address = endpoint.host(),
+            server.port = endpoint.port_u16(),
+            failover.reason = reason,
+            retry.wait_seconds = wait.as_secs_f64(),
+        },
+        "holding an endpoint"
+    );
+    meters::count_hold();
 }
 
 pub(crate) fn failing_over(
@@ -35,9 +58,9 @@ pub(crate) fn failing_over(
             server.port = from.port_u16(),
             http.response.status_code = status.map(|status| status.as_u16()),
             failover.reason = reason,
-            failover.to = to.authority().map(|authority| authority.as_str()),
+            failover.to = origin(to),
         },
         "failing over"
     );
-    meters::count("tower_http_retry_failovers_total", "reason", reason);
+    meters::count(FAILOVERS, "reason", reason);
 }

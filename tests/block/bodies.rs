@@ -113,7 +113,7 @@ async fn a_compressed_page_is_scanned_once_decoded_and_is_an_error_if_not() {
 
     let error = layer().layer(http1()).oneshot(get(&server.url("/"))).await.unwrap_err();
     assert_eq!((error.is_blocked(), error.class()), (false, ErrorClass::Permanent));
-    assert!(error.to_string().contains("decompression belongs beneath"));
+    assert!(error.to_string().contains("decompression belongs inside"));
 
     let head = request(Method::HEAD, &server.url("/"), "");
     assert_eq!(layer().layer(http1()).oneshot(head).await.unwrap().status(), 200);

@@ -1,4 +1,4 @@
-//! Small responses, read whole beneath the retry layer.
+//! Small responses, read whole inside the retry layer.
 
 use crate::feed::{Feed, read};
 use crate::origin::{Origin, answer};

@@ -100,7 +100,7 @@ async fn only_a_get_without_a_body_is_resumed_and_a_failed_body_stays_failed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_size_limit_beneath_is_not_defeated() {
+async fn an_inner_size_limit_is_not_defeated() {
     let origin = Origin::with([cut_file(), rest()]);
     let limited = ServiceExt::<http::Request<String>>::map_response(origin.clone(), |response| {
         response.map(|body| Limited::new(body, 3))

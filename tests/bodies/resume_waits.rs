@@ -9,6 +9,7 @@ use tower::{Layer, ServiceExt};
 use tower_http_retry::BreakerLayer;
 use tower_http_retry::backoff::{Jitter, Schedule};
 use tower_http_retry::resume::ResumeLayer;
+use tower_http_retry::retry::RetryOverride;
 
 fn exact() -> ResumeLayer {
     ResumeLayer::new().schedule(Schedule::new().jitter(Jitter::None))
@@ -58,7 +59,7 @@ async fn a_wait_over_the_maximum_ends_the_body_with_the_time() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_retry_layer_beneath_does_not_multiply_attempts() {
+async fn an_inner_retry_layer_does_not_multiply_attempts() {
     let busy = Origin::new(|request| {
         Ok(range_start(request).map_or(cut_file(), |_| answer(503, "", Feed::of(""))))
     });
@@ -80,6 +81,19 @@ async fn a_stall_is_resumed_after_the_idle_timeout_and_reported_to_the_hook() {
     assert_eq!(origin.download(layer).await.whole(), b"0123456789");
     assert_eq!(origin.gaps(), [5.5]);
     assert_eq!(*events.lock().unwrap(), [(4, secs(0.5), true)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_can_shorten_lengthen_or_lift_the_idle_timeout() {
+    for (own, gaps) in [(Some(2.0), &[2.5][..]), (Some(60.0), &[60.5]), (None, &[])] {
+        let slow = Feed::of("0123").pause(90.0).then(Feed::of("456789"));
+        let origin = Origin::with([answer(200, TAG, slow), rest()]);
+        let mut request = get("/");
+        request.extensions_mut().insert(RetryOverride::new().idle_timeout(own.map(secs)));
+        let response = exact().layer(origin.clone()).oneshot(request).await.unwrap();
+        assert_eq!(read(response).await.whole(), b"0123456789");
+        assert_eq!(origin.gaps(), gaps, "{own:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
