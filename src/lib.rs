@@ -1,21 +1,25 @@
 //! HTTP retries for tower, hyper, axum and reqwest, and the layers that go with them.
 //!
 //! ```no_run
+//! use hyper_rustls::HttpsConnectorBuilder;
 //! use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-//! use tower::{ServiceBuilder, ServiceExt};
+//! use tower::{Layer, ServiceExt};
 //! use tower_http_retry::StandardLayer;
 //!
 //! # async fn run() -> Result<(), tower::BoxError> {
-//! let hyper = Client::builder(TokioExecutor::new()).build_http();
-//! let client = ServiceBuilder::new().layer(StandardLayer::new()).service(hyper);
-//! let request = http::Request::get("http://localhost:3000/").body(String::new())?;
-//! let response = client.oneshot(request).await?;
+//! let https = HttpsConnectorBuilder::new().with_native_roots()?.https_or_http().enable_http1();
+//! let hyper = Client::builder(TokioExecutor::new()).build(https.build());
+//! let client = StandardLayer::new().layer(hyper); // build it once, and clone it
+//!
+//! let request = http::Request::get("https://example.com/").body(String::new())?;
+//! let response = client.clone().oneshot(request).await?;
 //! # Ok(())
 //! # }
 //! ```
 //!
 //! - A request that may have had an effect is sent again only if it is idempotent.
-//! - Nothing returns to a server before the time that it named.
+//! - No retry leaves before the time that the server named. With a throttle, as in
+//!   [`StandardLayer`], neither do the other requests that the wait is known to cover.
 //! - A cut body, a block page or a missing page is never passed off as a complete result.
 //!
 //! | To | Use | Feature |
@@ -25,7 +29,7 @@
 //! | Stay within a rate limit | [`ThrottleLayer`] | |
 //! | Leave a failing origin alone | [`BreakerLayer`] | |
 //! | Use several replicas | [`FailoverLayer`] | |
-//! | Cut the slowest answers short | [`HedgeLayer`] | |
+//! | Send a second copy of a slow request | [`HedgeLayer`] | |
 //! | Sign each attempt, or refresh a token | [`PrepareLayer`] | |
 //! | Call an LLM API | [`StandardLayer::llm`] | |
 //! | Follow a gRPC service config | `grpc` | `grpc` |
@@ -41,7 +45,8 @@
 //! and `rustls`, teach the classifier those libraries' errors. An error that it does not know is
 //! not retried. The layers need tokio's timer.
 //!
-//! The manual is in the `docs` folder of the source.
+//! [The manual](_documentation) starts with [recipes](_documentation::recipes), the
+//! [terms](_documentation::terms) used here, and [why a request waited](_documentation::waiting).
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod backoff;
@@ -91,42 +96,56 @@ pub use standard::{BoxClient, StandardLayer};
 pub use throttle::ThrottleLayer;
 pub use util::SettingError;
 
-/// Compiles the code in the README and the manual.
-#[cfg(all(
-    doctest,
-    feature = "block",
-    feature = "config",
-    feature = "paginate",
-    feature = "redis",
-    feature = "reqwest-middleware"
+/// The manual. Start with the [recipes](_documentation::recipes) and the
+/// [terms](_documentation::terms).
+// Its code uses every feature, so it is tested only with all of them.
+#[cfg(any(
+    not(doctest),
+    all(
+        feature = "block",
+        feature = "config",
+        feature = "grpc",
+        feature = "paginate",
+        feature = "redis",
+        feature = "reqwest-middleware"
+    )
 ))]
-mod manual {
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub mod _documentation {
+    /// A label's first definition counts, so rustdoc's links win over those at the foot of a page.
+    macro_rules! pages {
+        ($($page:ident: $file:literal,)+) => {$(
+            #[doc = include_str!("manual-links.md")]
+            #[doc = include_str!(concat!("../docs/", $file))]
+            pub mod $page {}
+        )+};
+    }
+
+    pages! {
+        benchmarks: "benchmarks.md",
+        block_pages: "block-pages.md",
+        bodies: "bodies.md",
+        clients: "clients.md",
+        configuration: "configuration.md",
+        design: "design.md",
+        grpc: "grpc.md",
+        hooks: "hooks.md",
+        layer_order: "layer-order.md",
+        llm: "llm.md",
+        migrating: "migrating.md",
+        pagination: "pagination.md",
+        recipes: "recipes.md",
+        redis: "redis.md",
+        replicas: "replicas.md",
+        retries: "retries.md",
+        telemetry: "telemetry.md",
+        terms: "terms.md",
+        throttling: "throttling.md",
+        tool: "tool.md",
+        waiting: "waiting.md",
+    }
+
+    #[cfg(doctest)]
     #[doc = include_str!("../README.md")]
     mod readme {}
-    #[doc = include_str!("../docs/retries.md")]
-    mod retries {}
-    #[doc = include_str!("../docs/layer-order.md")]
-    mod layer_order {}
-    #[doc = include_str!("../docs/throttling.md")]
-    mod throttling {}
-    #[doc = include_str!("../docs/redis.md")]
-    mod redis {}
-    #[doc = include_str!("../docs/bodies.md")]
-    mod bodies {}
-    #[doc = include_str!("../docs/block-pages.md")]
-    mod block_pages {}
-    #[doc = include_str!("../docs/pagination.md")]
-    mod pagination {}
-    #[doc = include_str!("../docs/clients.md")]
-    mod clients {}
-    #[doc = include_str!("../docs/migrating.md")]
-    mod migrating {}
-    #[doc = include_str!("../docs/replicas.md")]
-    mod replicas {}
-    #[doc = include_str!("../docs/hooks.md")]
-    mod hooks {}
-    #[doc = include_str!("../docs/llm.md")]
-    mod llm {}
-    #[doc = include_str!("../docs/configuration.md")]
-    mod configuration {}
 }

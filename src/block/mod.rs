@@ -28,10 +28,10 @@
 //! ```
 //!
 //! A flagged response becomes an [`Error`](crate::Error), so it cannot be taken for content. The
-//! layer belongs beneath the retry layer and the throttle, which act on that error, and above
+//! layer belongs inside the retry layer and the throttle, which act on that error, and outside
 //! decompression, because rules need decoded text. It does nothing to get around a block.
 //!
-//! `docs/block-pages.md` lists the built-in rules and the limits.
+//! [The manual](crate::_documentation::block_pages) lists the built-in rules and the limits.
 
 mod blocked;
 mod body;

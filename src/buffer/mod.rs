@@ -1,6 +1,6 @@
 //! Reads small responses whole, so that a cut or stalled body is retried like any failed attempt.
 //!
-//! Put the layer beneath the retry layer. Its classifiers can then read the body too:
+//! Put the layer inside the retry layer, whose classifiers can then read the body too:
 //!
 //! ```
 //! use bytes::Bytes;
@@ -33,7 +33,7 @@
 //! | Any other status, cut or stalled | The response, with what was read and then the error |
 //! | To HEAD or CONNECT; 1xx, 204, 304; an event stream; gRPC | The response at once |
 //!
-//! Beneath a [`ResumeLayer`](crate::resume::ResumeLayer), a cut 2xx that can be continued is left
+//! Inside a [`ResumeLayer`](crate::resume::ResumeLayer), a cut 2xx that can be continued is left
 //! to that layer, so that what has arrived is not fetched again.
 //!
 //! An HTTP/1 body with neither a length nor chunks ends when its connection closes, so a cut in

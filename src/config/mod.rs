@@ -18,7 +18,7 @@
 //! # Ok::<(), tower::BoxError>(())
 //! ```
 //!
-//! Every key is optional. `docs/configuration.md` lists them.
+//! Every key is optional. [The manual](crate::_documentation::configuration) lists them.
 
 mod document;
 mod limits;

@@ -6,7 +6,8 @@ use crate::classify::Classify;
 use tonic::Code;
 
 /// Reads a trailers-only status for the breaker, the throttle and the retry layer, to which it
-/// would look like any other 200. The [module](super#with-the-other-layers) has the table.
+/// would look like any other 200. [The manual](crate::_documentation::grpc#with-the-other-layers)
+/// has the table.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct GrpcClassifier;

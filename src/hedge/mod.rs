@@ -14,8 +14,8 @@
 //! - A hedge never waits: not for a hold, a throttle's queue or a service that is not ready.
 //! - With a [`FailoverLayer`](crate::failover::FailoverLayer) further in, it goes to another
 //!   endpoint if one is free.
-//! - Each origin gets at most 5 hedges for 100 idempotent requests, so one that is slow for all is
-//!   not pushed over.
+//! - Each origin gets at most 5 hedges for 100 idempotent requests, so one that is slow for all
+//!   gets little extra load.
 //!
 //! In a stack of your own, put the layer just inside the retry layer.
 

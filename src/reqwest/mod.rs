@@ -1,6 +1,7 @@
-//! Our layers around a reqwest client.
+//! The layers around a reqwest 0.13 client.
 //!
-//! A [`Stack`] holds the layers. Requests are built as before, and a `reqwest::Response` comes back:
+//! A [`Stack`] holds the layers and what they learn, so build it once. Requests are built as
+//! before, and a `reqwest::Response` comes back:
 //!
 //! ```
 //! use tower_http_retry::{History, StandardLayer, reqwest::Stack};
@@ -20,13 +21,14 @@
 //!
 //! # Redirects
 //!
-//! reqwest follows redirects beneath the layers and does not say which hop failed. A refused
+//! reqwest follows redirects inside the layers and does not say which hop failed. A refused
 //! connection may therefore come after a POST that was processed, and is retried only for an
 //! idempotent request. A [`Client`], which [`Stack::client`] builds, can tell, and retries any
 //! request whose first hop was never sent.
 //!
 //! [`retry_writes_on_429`](crate::RetryLayer::retry_writes_on_429) does not apply to a 429 from
-//! another URL. Only a [`Client`] sees a redirect back to the same URL, and a block layer hides any.
+//! another URL. Only a [`Client`] sees a redirect back to the same URL. No redirect is seen in a
+//! response that a block layer has flagged.
 
 mod body;
 mod client;

@@ -33,6 +33,9 @@
 //! - **Waits:** what the server [asks for](crate::hint::retry_after), up to 120 s, or else the
 //!   default [`Schedule`](crate::backoff::Schedule). Five attempts in all.
 //!
+//! A wait delays only the request that met it. To hold others back too, add a
+//! [throttle](crate::throttle).
+//!
 //! When retries run out, the last response is returned as `Ok`, with its body untouched.
 
 mod counts;

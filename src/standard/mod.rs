@@ -20,7 +20,7 @@
 //! Outermost first: [retry](crate::retry), [hedging](crate::hedge), [failover](crate::failover),
 //! [breaker](crate::breaker), [throttle](crate::throttle), [classification](crate::classify),
 //! [hooks](crate::prepare), timeouts. Each retry passes the breaker and waits its turn, and time in
-//! the queue is no timeout. Hedging, failover and hooks are off until they are given.
+//! the queue does not count towards the attempt timeout. Hedging, failover and hooks are off until they are given.
 
 mod attempt_timer;
 mod body;

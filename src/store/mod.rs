@@ -19,7 +19,7 @@
 //!
 //! Requests never wait for Redis: they use local state, which the store's own thread exchanges.
 //! While Redis is slow or down they go on alone, one warning is logged, and sharing resumes by
-//! itself. `docs/redis.md` lists the keys.
+//! itself. [The manual](crate::_documentation::redis) lists the keys.
 
 mod connection;
 mod key;

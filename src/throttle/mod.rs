@@ -12,14 +12,14 @@
 //! let client = ServiceBuilder::new()
 //!     .layer(RetryLayer::new())
 //!     .layer(throttle.clone())
-//!     .timeout(Duration::from_secs(30)) // beneath the throttle, so that queueing is no timeout
+//!     .timeout(Duration::from_secs(30)) // inside the throttle, so that queueing does not count
 //!     .service(Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>());
 //!
 //! assert_eq!(throttle.state("https://api.example.com"), None);
 //! # Ok::<(), tower_http_retry::SettingError>(())
 //! ```
 //!
-//! An origin that has never pushed back is not delayed. After that:
+//! With the defaults, an origin that has never pushed back is not delayed. After that:
 //!
 //! - **Holds.** When a failed response asks for a wait, requests with its credential and on its
 //!   route stay back until it is over, or for 24 hours at most. The hold widens if others are
