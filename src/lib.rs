@@ -1,14 +1,12 @@
 //! HTTP retries for tower, hyper, axum and reqwest, and the layers that go with them.
 //!
 //! ```no_run
-//! use hyper_rustls::HttpsConnectorBuilder;
 //! use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 //! use tower::{Layer, ServiceExt};
 //! use tower_http_retry::StandardLayer;
 //!
 //! # async fn run() -> Result<(), tower::BoxError> {
-//! let https = HttpsConnectorBuilder::new().with_native_roots()?.https_or_http().enable_http1();
-//! let hyper = Client::builder(TokioExecutor::new()).build(https.build());
+//! let hyper = Client::builder(TokioExecutor::new()).build(hyper_tls::HttpsConnector::new());
 //! let client = StandardLayer::new().layer(hyper); // build it once, and clone it
 //!
 //! let request = http::Request::get("https://example.com/").body(String::new())?;
