@@ -16,28 +16,28 @@ pub(super) fn count_attempt() {
     #[cfg(feature = "metrics")]
     {
         static KEY: Key = Key::from_static_name(ATTEMPTS.name);
-        with_recorder(|recorder| recorder.register_counter(&KEY, &METADATA)).increment(1);
+        with_recorder(|recorder| recorder.register_counter(&KEY, &METADATA).increment(1));
     }
 }
 
 pub(super) fn count_hold() {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_counter(&HOLDS.name.into(), &METADATA)).increment(1);
+    with_recorder(|it| it.register_counter(&HOLDS.name.into(), &METADATA).increment(1));
 }
 
 pub(super) fn count(metric: Metric, label: &'static str, value: &'static str) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_counter(&key(metric, label, value), &METADATA)).increment(1);
+    with_recorder(|it| it.register_counter(&key(metric, label, value), &METADATA).increment(1));
 }
 
 pub(super) fn wait(place: &'static str, wait: Duration) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_histogram(&key(WAITS, "in", place), &METADATA)).record(wait);
+    with_recorder(|it| it.register_histogram(&key(WAITS, "in", place), &METADATA).record(wait));
 }
 
 pub(super) fn add_open_circuits(change: f64) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_gauge(&OPEN_CIRCUITS.name.into(), &METADATA)).increment(change);
+    with_recorder(|it| it.register_gauge(&OPEN_CIRCUITS.name.into(), &METADATA).increment(change));
 }
 
 #[cfg(feature = "metrics")]
@@ -52,7 +52,7 @@ fn key(metric: Metric, label: &'static str, value: &'static str) -> Key {
 /// and for one thread alone, so each thread remembers the address of the last that it has used.
 #[cfg(feature = "metrics")]
 #[inline]
-fn with_recorder<T>(register: impl FnOnce(&dyn Recorder) -> T) -> T {
+fn with_recorder(record: impl FnOnce(&dyn Recorder)) {
     thread_local!(static DESCRIBED_TO: Cell<usize> = const { Cell::new(0) });
     metrics::with_recorder(|recorder| {
         let address = std::ptr::from_ref(recorder).addr();
@@ -60,8 +60,8 @@ fn with_recorder<T>(register: impl FnOnce(&dyn Recorder) -> T) -> T {
             DESCRIBED_TO.set(address);
             describe(recorder);
         }
-        register(recorder)
-    })
+        record(recorder);
+    });
 }
 
 #[cfg(feature = "metrics")]
