@@ -24,6 +24,8 @@ pub(super) struct RetryCounts {
     refusals: u32,
     /// When the request first met an open circuit, or was a probe.
     outage_since: Option<Instant>,
+    /// The retries that have waited out that outage.
+    pub(super) waited_out: u32,
     /// For each limit that a verdict has set, the retries under it.
     by_verdict: Vec<(u32, u32)>,
 }
@@ -40,7 +42,7 @@ impl RetryCounts {
         if is_waited_out
             && self.outage_since.get_or_insert_with(Instant::now).elapsed() < max.outage_wait
         {
-            return true;
+            return increment(&mut self.waited_out, u32::MAX);
         }
         let (count, limit) = match outcome.block_retries {
             _ if is_waited_out => return ordinary == u32::MAX,

@@ -2,7 +2,12 @@
 
 use crate::attempt::{Outcome, Stop, Timing};
 use crate::backoff::Schedule;
+use crate::util::clock::scale;
 use std::time::Duration;
+
+/// Callers that one of our layers turned away come back within this of the time that it named. An
+/// open circuit names 15 s at most, so an origin is used within 20 s of its return.
+const MAX_REFUSAL_JITTER: Duration = Duration::from_secs(4);
 
 /// The settings in force for one request.
 pub(super) struct Limits<'a> {
@@ -15,7 +20,7 @@ pub(super) struct Limits<'a> {
 /// Where one request stands.
 pub(super) struct Facts {
     pub(super) is_idempotent: bool,
-    /// The number of the attempt that just ended.
+    /// The attempts so far, without those that waited out an outage, which a breaker has spaced.
     pub(super) attempt: u32,
     /// Whether the limits on the number of retries leave room for this one.
     pub(super) has_retry_left: bool,
@@ -76,7 +81,10 @@ fn hinted_wait(limits: &Limits<'_>, hint: Duration, facts: &Facts) -> Result<Dur
     if facts.is_paced {
         return Ok(hint);
     }
-    let jitter = limits.schedule.hint_jitter(hint, facts.attempt, facts.draw);
+    let mut jitter = limits.schedule.hint_jitter(hint, facts.attempt, facts.draw);
+    if facts.is_refusal {
+        jitter = jitter.min(scale(MAX_REFUSAL_JITTER, facts.draw));
+    }
     // Jitter alone must not cost a retry that the deadline has room for.
     let room = facts.until_deadline.map_or(Duration::MAX, |left| left.saturating_sub(hint) / 2);
     Ok(hint.saturating_add(jitter.min(room)))

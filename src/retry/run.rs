@@ -85,7 +85,7 @@ impl Run {
         let facts = Facts {
             is_idempotent: (own.and_then(|own| own.idempotent))
                 .unwrap_or_else(|| request.has_key || (settings.methods)(request.method)),
-            attempt: attempt.number,
+            attempt: attempt.number - self.counts.waited_out,
             has_retry_left: self.counts.count(&outcome, is_refusal, max_retries),
             is_paced: outcome.least_wait() == outcome.retry_after
                 && result.response().is_some_and(|it| it.extensions().get::<Paced>().is_some()),

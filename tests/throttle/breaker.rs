@@ -136,7 +136,8 @@ async fn broken_urls_fail_nothing_else() {
 
 #[tokio::test(start_paused = true)]
 async fn the_origin_is_used_within_twenty_seconds_of_its_return() {
-    for outage in [5.0, 130.0, 3600.0].map(secs) {
+    // The jitter is random, so the outages end at many points between two probes.
+    for outage in (5..400).step_by(7).chain([3600]).map(|length| secs(length.into())) {
         let start = Instant::now();
         let origin =
             server(move |_| (if start.elapsed() < outage { 503 } else { 200 }, String::new()));
