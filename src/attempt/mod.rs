@@ -11,6 +11,7 @@ mod outcome;
 mod overrides;
 mod probe;
 mod result;
+mod snapshot;
 mod status;
 mod stop;
 mod verdict;
@@ -32,5 +33,6 @@ pub(crate) use method::{
     IDEMPOTENCY_KEY, IDEMPOTENT_METHODS, has_idempotency_key, is_idempotency_key,
 };
 pub(crate) use probe::Probe;
+pub(crate) use snapshot::Snapshot;
 pub(crate) use status::{StatusSet, is_failure, is_transient};
 pub(crate) use verdict::Timing;

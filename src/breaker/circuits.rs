@@ -3,16 +3,16 @@
 use super::circuit::{CircuitState, Failure, Target};
 use super::origin::OriginCircuits;
 use super::settings::Settings;
-use crate::attempt::{Health, Resent};
+use crate::attempt::{Health, Resent, Snapshot};
 use crate::telemetry;
 use crate::util::key::{Channel, hash_key, shown};
 use crate::util::lock;
 use crate::util::origin::origin;
 use crate::util::scope::{Group, hash};
 use crate::util::table::{EvictionPriority, Table};
-use http::Uri;
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
+use http::{Extensions, Uri};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -31,6 +31,13 @@ pub(super) struct Circuits {
 enum Key {
     Origin(Channel, Option<Scheme>, Option<Authority>),
     Hashed(String),
+}
+
+impl Key {
+    #[inline]
+    fn of_origin(uri: &Uri, channel: Channel) -> Self {
+        Self::Origin(channel, uri.scheme().cloned(), uri.authority().cloned())
+    }
 }
 
 /// A request that was let through. Dropping it unsettled frees the probe's place.
@@ -62,26 +69,44 @@ impl Circuits {
         let uri = &request.uri;
         let (key, group) = match self.settings.key.as_ref().and_then(|key| key(request)) {
             Some(key) => (Key::Hashed(hash_key(&key)), Group::default()),
-            None => (
-                Key::Origin(channel, uri.scheme().cloned(), uri.authority().cloned()),
-                Group::of(request),
-            ),
+            None => (Key::of_origin(uri, channel), Group::of(request)),
         };
-        let url = hash(0, uri.path_and_query().map_or("", |it| it.as_str()).as_bytes());
-        let (target, mut probe) = (Target { group, url }, None);
-        if self.has_failures.load(Relaxed)
-            && let Some(circuits) = self.seek(&key).get()
+        let mut pass = self.pass(key, group, uri, &request.extensions);
+        if self.has_failures()
+            && let Some(circuits) = self.seek(&pass.key).get()
         {
             let now = Instant::now();
             if let Some(circuit) = circuits.covering(group, now) {
-                probe = circuit.admit(&self.settings.thresholds, target, now)?;
+                pass.probe = circuit.admit(&self.settings.thresholds, pass.target, now)?;
             }
         }
-        if probe.is_some() {
+        if pass.is_probe() {
             telemetry::circuit_probed();
         }
-        let is_resent = request.extensions.get::<Resent>().is_some();
-        Ok(Pass { circuits: self.clone(), key, target, probe, is_resent })
+        Ok(pass)
+    }
+
+    /// The pass of a request that left without asking for one, while there were no failures.
+    pub(super) fn pass_afterwards(self: &Arc<Self>, head: &Snapshot, channel: Channel) -> Pass {
+        self.pass(Key::of_origin(&head.uri, channel), head.group(), &head.uri, &head.extensions)
+    }
+
+    #[inline]
+    pub(super) fn has_failures(&self) -> bool {
+        self.has_failures.load(Relaxed)
+    }
+
+    /// Whether a result of this health can change a circuit.
+    #[inline]
+    pub(super) fn heeds(&self, health: Health) -> bool {
+        matches!(health, Health::Failing | Health::Down) || self.has_failures()
+    }
+
+    #[inline]
+    fn pass(self: &Arc<Self>, key: Key, group: Group, uri: &Uri, extensions: &Extensions) -> Pass {
+        let url = hash(0, uri.path_and_query().map_or("", |it| it.as_str()).as_bytes());
+        let is_resent = extensions.get::<Resent>().is_some();
+        Pass { circuits: self.clone(), key, target: Target { group, url }, probe: None, is_resent }
     }
 
     pub(super) fn state(&self, url_or_key: &str) -> CircuitState {
@@ -123,10 +148,7 @@ impl Pass {
     pub(super) fn settle(&mut self, health: Health, is_unreachable: bool) {
         // Retries of one broken URL say nothing new.
         let is_repeat = health == Health::Failing && self.is_resent && self.probe.is_none();
-        if !is_repeat
-            && (matches!(health, Health::Failing | Health::Down)
-                || self.circuits.has_failures.load(Relaxed))
-        {
+        if !is_repeat && self.circuits.heeds(health) {
             self.record(health, is_unreachable);
         }
     }

@@ -2,7 +2,8 @@
 
 use super::ResponseFuture;
 use super::circuits::Circuits;
-use crate::attempt::Probe;
+use crate::attempt::{Probe, Snapshot};
+use crate::classify::health_of;
 use crate::error::Error;
 use crate::util::key::Channel;
 use http::{Request, Response};
@@ -21,6 +22,28 @@ pub struct Breaker<S> {
 
 impl<S> Breaker<S> {
     crate::util::inner_accessors!();
+
+    /// The same breaker around another service.
+    #[inline]
+    pub(crate) fn around<T>(&self, inner: T) -> Breaker<T> {
+        Breaker { inner, circuits: self.circuits.clone(), channel: self.channel }
+    }
+
+    /// Whether a request may go past unseen, and only [`report`](Self::report) its result.
+    #[inline]
+    pub(crate) fn allows_direct(&self) -> bool {
+        self.circuits.settings.key.is_none() && !self.circuits.has_failures()
+    }
+
+    /// Takes in the result of a request that went past.
+    #[inline]
+    pub(crate) fn report<B>(&self, head: &Snapshot, result: &Result<Response<B>, Error>) {
+        let health = health_of(result.into());
+        if self.circuits.heeds(health) {
+            let is_unreachable = result.as_ref().is_err_and(Error::is_connect);
+            self.circuits.pass_afterwards(head, self.channel).settle(health, is_unreachable);
+        }
+    }
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Breaker<S>

@@ -39,17 +39,22 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let mut result = ready!(this.response.poll(cx)).map_err(Error::wrap);
-        let rules = this.rules.as_deref();
-        let passes = |status| rules.map_or(!is_failure(status), |rules| rules.pass(status));
-        if !result.as_ref().is_ok_and(|response| passes(response.status())) {
-            classify(rules, &mut result);
-        }
+        classify(this.rules.as_deref(), &mut result);
         Poll::Ready(result)
     }
 }
 
+/// Attaches the outcome under these rules, or else the built-in one.
+#[inline]
+pub(super) fn classify<B>(rules: Option<&Rules>, result: &mut Result<Response<B>, Error>) {
+    let passes = |status| rules.map_or(!is_failure(status), |rules| rules.pass(status));
+    if !result.as_ref().is_ok_and(|response| passes(response.status())) {
+        attach_outcome(rules, result);
+    }
+}
+
 #[inline(never)]
-fn classify<B>(rules: Option<&Rules>, result: &mut Result<Response<B>, Error>) {
+fn attach_outcome<B>(rules: Option<&Rules>, result: &mut Result<Response<B>, Error>) {
     let outcome =
         rules.map_or_else(|| Outcome::of(&*result), |rules| rules.apply((&*result).into()));
     match result {

@@ -1,6 +1,9 @@
 //! The layer that classifies for the layers around it.
 
+use super::future::classify;
 use super::{Classified, Classify, Rules};
+use crate::error::Error;
+use http::Response;
 use std::sync::Arc;
 use tower::Layer;
 
@@ -35,6 +38,12 @@ impl ClassifyLayer {
 
     pub(crate) fn of(rules: Rules) -> Self {
         Self { rules: (!rules.is_empty()).then(|| Arc::new(rules)) }
+    }
+
+    /// Does to a result what the layer's service would.
+    #[inline]
+    pub(crate) fn apply<B>(&self, result: &mut Result<Response<B>, Error>) {
+        classify(self.rules.as_deref(), result);
     }
 }
 

@@ -26,7 +26,11 @@ pub(super) struct QuotaName<'a> {
 /// Whether a header may describe a quota. This runs for each header of each response.
 #[inline]
 pub(super) fn is_candidate(name: &str) -> bool {
-    name.as_bytes().windows(5).any(|word| word == b"limit" || word == b"quota")
+    // Wherever a word of five letters stands, two of them begin a chunk. That rules out most names
+    // in a quarter of the steps.
+    const PAIRS: [&[u8; 2]; 8] = [b"li", b"im", b"mi", b"it", b"qu", b"uo", b"ot", b"ta"];
+    let mut pairs = name.as_bytes().chunks(4).filter_map(<[u8]>::first_chunk);
+    pairs.any(|pair| PAIRS.contains(&pair)) && (name.contains("limit") || name.contains("quota"))
 }
 
 impl<'a> QuotaName<'a> {
@@ -56,5 +60,19 @@ impl<'a> QuotaName<'a> {
         };
         subject.sort_unstable();
         is_marked.then_some(Self { role, unit, subject })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_candidate;
+
+    #[test]
+    fn a_mark_is_found_at_any_offset() {
+        for (before, after) in (0..9).flat_map(|before| (0..5).map(move |after| (before, after))) {
+            let name = |word| format!("{}{word}{}", "x".repeat(before), "x".repeat(after));
+            assert!(is_candidate(&name("limit")) && is_candidate(&name("quota")));
+            assert!(!is_candidate(&name("limbo")));
+        }
     }
 }

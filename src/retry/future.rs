@@ -1,23 +1,14 @@
-//! The future that drives one request through its attempts.
+//! The future of the retry service.
 
-use super::drain::Drain;
-use super::run::{Run, Step, Subject};
-use super::settings::Settings;
-use super::snapshot::Snapshot;
-use crate::attempt::{CopyMayHaveRun, IdempotencyKey, Outcome, Previous};
-use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
-use crate::backoff::Backoff;
-use crate::body::has_content;
+use super::driver::Driver;
+use super::sender::ServiceSender;
 use crate::error::Error;
-use crate::telemetry;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
-use tokio::time::{Sleep, sleep_until};
 use tower::{BoxError, Service};
 
 pin_project! {
@@ -27,46 +18,8 @@ pin_project! {
     // spawned callers fail to compile with "not general enough".
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct ResponseFuture<S, F, ReqBody, ResBody> {
-        // `None` between attempts, so that no permit or connection is held during a wait.
         #[pin]
-        attempt: Option<F>,
-        // Boxed, so that a request with no deadline does not carry room for it.
-        timer: Option<Pin<Box<Sleep>>>,
-        state: State<S, ReqBody, ResBody>,
-    }
-}
-
-pub(super) struct State<S, ReqBody, ResBody> {
-    pub(super) service: S,
-    pub(super) settings: Arc<Settings>,
-    pub(super) head: Snapshot,
-    pub(super) spare_body: ReqBody,
-    pub(super) rewind: fn(&ReqBody) -> Result<ReqBody, Stop>,
-    pub(super) is_shared: fn(&ReqBody) -> bool,
-    /// That of the attempt in progress.
-    pub(super) deadline: Option<Deadline>,
-    /// Set if we made it.
-    pub(super) key: Option<IdempotencyKey>,
-    /// Allocated at the first failure.
-    pub(super) retrying: Option<Box<RetryState<ReqBody, ResBody>>>,
-}
-
-pub(super) struct RetryState<ReqBody, ResBody> {
-    run: Run,
-    previous: Previous,
-    pause: Option<Pause<ReqBody, ResBody>>,
-}
-
-struct Pause<ReqBody, ResBody> {
-    backoff: Backoff,
-    discarded: Drain<ResBody>,
-    next: Request<ReqBody>,
-}
-
-impl<S, F, ReqBody, ResBody> ResponseFuture<S, F, ReqBody, ResBody> {
-    #[inline]
-    pub(super) fn new(attempt: F, state: State<S, ReqBody, ResBody>) -> Self {
-        Self { attempt: Some(attempt), timer: None, state }
+        pub(super) driver: Driver<ServiceSender<S>, F, ReqBody, ResBody>,
     }
 }
 
@@ -81,158 +34,7 @@ where
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.project();
-        loop {
-            if let Some(attempt) = this.attempt.as_mut().as_pin_mut() {
-                let result = match attempt.poll(cx) {
-                    Poll::Ready(Ok(response)) if this.state.is_done_with(&response) => {
-                        return Poll::Ready(Ok(response));
-                    }
-                    Poll::Ready(result) => result.map_err(Error::wrap),
-                    Poll::Pending => break,
-                };
-                this.attempt.set(None);
-                if let Some(result) = this.state.conclude(result) {
-                    return Poll::Ready(this.state.add_key(result));
-                }
-            }
-            match this.state.poll_next_attempt(cx) {
-                Poll::Ready(attempt) => this.attempt.set(Some(attempt?)),
-                Poll::Pending => break,
-            }
-        }
-
-        if let Some(deadline) = &this.state.deadline {
-            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline.at)));
-            if timer.as_mut().poll(cx).is_ready() {
-                let has_left = this.attempt.is_some() && !deadline.is_queued();
-                this.attempt.set(None);
-                let class =
-                    if has_left { ErrorClass::MaybeProcessed } else { ErrorClass::NeverSent };
-                let error = Error::new(ErrorKind::Deadline, class);
-                return Poll::Ready(Err(this.state.abort(error, Stop::Deadline)));
-            }
-        }
-        Poll::Pending
-    }
-}
-
-impl<S, ReqBody, ResBody> State<S, ReqBody, ResBody>
-where
-    S: Service<Request<ReqBody>, Error: Into<BoxError>>,
-    ResBody: Body,
-{
-    #[inline]
-    fn is_done_with(&self, response: &Response<ResBody>) -> bool {
-        self.retrying.is_none()
-            && self.key.is_none()
-            && self.settings.is_plain_success(response.into())
-    }
-
-    /// Returns the result if it is final, and otherwise starts the pause before the next attempt.
-    #[inline(never)]
-    fn conclude(
-        &mut self,
-        mut result: Result<Response<ResBody>, Error>,
-    ) -> Option<Result<Response<ResBody>, Error>> {
-        let earlier = self.retrying.as_ref().map(|retrying| retrying.previous);
-        let mut run = self.take_run();
-        if result.as_ref().is_ok_and(|it| it.extensions().get::<CopyMayHaveRun>().is_some()) {
-            run.note_unknown_effect();
-        }
-        let step = run.step(&self.settings, self.subject(), (&result).into(), || {
-            let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
-            let body = (self.rewind)(&self.spare_body)?;
-            Ok(head.map(|()| body))
-        });
-        match step {
-            Step::Retry(backoff, mut next) => {
-                let previous = Previous::following(earlier, Outcome::of(&result));
-                next.extensions_mut().insert(Resent);
-                next.extensions_mut().insert(previous);
-                let discarded = Drain::new(result.ok().map(Response::into_body));
-                self.retrying = Some(Box::new(RetryState {
-                    run,
-                    previous,
-                    pause: Some(Pause { backoff, discarded, next }),
-                }));
-                return None;
-            }
-            Step::Finish(history, _) if history.stop == Stop::BodyShared => {
-                let mut error = result.err().unwrap_or_else(|| {
-                    Error::new(ErrorKind::InvalidRequest, ErrorClass::MaybeProcessed)
-                        .with_message("the request failed and cannot be sent again")
-                });
-                error.set_history(history);
-                return Some(Err(error));
-            }
-            Step::Finish(history, outcome) => match &mut result {
-                Ok(response) => {
-                    response.extensions_mut().insert(history);
-                    outcome.attach_to(response);
-                }
-                Err(error) => {
-                    error.set_history(history);
-                    error.attach(outcome);
-                }
-            },
-            Step::Pass => {}
-        }
-        Some(result)
-    }
-
-    #[inline(never)]
-    fn poll_next_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Result<S::Future, Error>> {
-        let slot = self.retrying.as_mut().map(|retrying| &mut retrying.pause);
-        let slot = slot.expect("`ResponseFuture` polled after completion");
-        if let Some(pause) = slot {
-            pause.discarded.advance(cx);
-            std::task::ready!(Pin::new(&mut pause.backoff).poll(cx));
-            pause.discarded = Drain::new(None);
-        }
-        if let Err(error) = std::task::ready!(self.service.poll_ready(cx)) {
-            return Poll::Ready(Err(self.abort(Error::wrap(error), Stop::NotRetryable)));
-        }
-        let mut pause = slot.take().expect("a pause stands between any two attempts");
-        if let Some(deadline) = &mut self.deadline {
-            *deadline = Deadline::new(deadline.at);
-            pause.next.extensions_mut().insert(deadline.clone());
-        }
-        telemetry::attempt_begun();
-        Poll::Ready(Ok(self.service.call(pause.next)))
-    }
-
-    fn add_key(
-        &mut self,
-        mut result: Result<Response<ResBody>, Error>,
-    ) -> Result<Response<ResBody>, Error> {
-        match (self.key.take(), &mut result) {
-            (Some(key), Ok(response)) => drop(response.extensions_mut().insert(key)),
-            (Some(key), Err(error)) => error.set_idempotency_key(key),
-            (None, _) => {}
-        }
-        result
-    }
-
-    #[cold]
-    fn abort(&mut self, mut error: Error, stop: Stop) -> Error {
-        if let Some(key) = self.key.take() {
-            error.set_idempotency_key(key);
-        }
-        self.take_run().abort(self.subject(), error, stop)
-    }
-
-    fn take_run(&mut self) -> Run {
-        self.retrying.take().map(|retrying| retrying.run).unwrap_or_default()
-    }
-
-    fn subject(&self) -> Subject<'_> {
-        let Snapshot { method, uri, extensions, .. } = &self.head;
-        let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
-        let is_body_shared = (self.is_shared)(&self.spare_body)
-            && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));
-        let deadline = self.deadline.as_ref().map(|deadline| deadline.at);
-        Subject { method, uri, extensions, has_key, is_body_shared, deadline }
+        self.project().driver.poll(cx)
     }
 }
 

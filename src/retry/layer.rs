@@ -1,6 +1,7 @@
 //! The layer, and its settings as builder methods.
 
 use super::run::Run;
+use super::sender::ServiceSender;
 use super::settings::Settings;
 use super::{Retry, RetryEvent};
 use crate::attempt::{Idempotence, ResponseView, StatusSet, Verdict};
@@ -202,6 +203,10 @@ impl<M> RetryLayer<M> {
         Idempotence { methods: methods.clone(), writes_on_429: *writes_on_429 }
     }
 
+    pub(crate) fn into_parts(self) -> (Arc<Settings>, M) {
+        (self.settings, self.mode)
+    }
+
     pub(crate) fn map_mode<N>(self, change: impl FnOnce(M) -> N) -> RetryLayer<N> {
         RetryLayer { settings: self.settings, mode: change(self.mode), progress: self.progress }
     }
@@ -222,6 +227,7 @@ impl<S, M: Clone> Layer<S> for RetryLayer<M> {
     type Service = Retry<S, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Retry { inner, settings: self.settings.clone(), mode: self.mode.clone() }
+        let sender = ServiceSender { inner, settings: self.settings.clone() };
+        Retry { sender, mode: self.mode.clone() }
     }
 }

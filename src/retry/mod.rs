@@ -41,18 +41,23 @@
 mod counts;
 mod decide;
 mod drain;
+mod driver;
 mod effects;
 mod event;
 mod future;
 mod layer;
 mod policy;
 mod run;
+mod sender;
 mod service;
 mod settings;
-mod snapshot;
 
 pub use crate::attempt::{Attempt, History, IdempotencyKey, RetryOverride, Stop};
 pub use event::RetryEvent;
 pub use future::ResponseFuture;
 pub use layer::RetryLayer;
 pub use service::Retry;
+
+pub(crate) use driver::Driver;
+pub(crate) use sender::Sender;
+pub(crate) use settings::Settings;

@@ -2,14 +2,13 @@
 
 use super::RetryEvent;
 use super::decide::Limits;
-use crate::attempt::{
-    AttemptResult, Idempotence, Outcome, ResponseView, RetryOverride, is_failure,
-};
+use crate::attempt::{AttemptResult, IDEMPOTENCY_KEY, Idempotence, IdempotencyKey, Outcome};
+use crate::attempt::{ResponseView, RetryOverride, has_idempotency_key, is_failure};
 use crate::backoff::Schedule;
 use crate::classify::Rules;
 use crate::error::Error;
 use crate::util::clock;
-use http::{Extensions, Method};
+use http::{Extensions, Method, Request};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +18,7 @@ use tower::retry::budget::Budget;
 type Hook = dyn Fn(RetryEvent<'_>) + Send + Sync;
 
 #[derive(Clone)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     pub(super) rules: Rules,
     /// An inner layer applies `rules` to each attempt, as in `StandardLayer`.
     pub(super) has_inner_classifier: bool,
@@ -45,6 +44,16 @@ impl Settings {
         }
         let own = request.get::<RetryOverride>().and_then(|own| own.deadline);
         own.or(self.deadline).map(|deadline| clock::after(Instant::now(), deadline))
+    }
+
+    /// Gives a write that has no idempotency key a new one.
+    pub(super) fn add_key<B>(&self, request: &mut Request<B>) -> Option<IdempotencyKey> {
+        if (self.methods)(request.method()) || has_idempotency_key(request.headers()) {
+            return None;
+        }
+        let key = IdempotencyKey::generate();
+        request.headers_mut().insert(IDEMPOTENCY_KEY, key.to_header());
+        Some(key)
     }
 
     /// Whether a first response can go to the caller with no closer look.

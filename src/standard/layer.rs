@@ -1,7 +1,9 @@
 //! The layer, and its parts as builder methods.
 
 use super::Standard;
-use super::timeout::{Limits, Timeouts};
+use super::sender::StandardSender;
+use super::stack::Layers;
+use super::timeout::Limits;
 use crate::body::{Carrying, CloneBodies, ReadBodies};
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
@@ -14,7 +16,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
-use tower::util::Either;
 
 /// Retries, a circuit breaker, a throttle and timeouts, in one layer. See the [module](super).
 #[derive(Clone)]
@@ -164,21 +165,21 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
     type Service = Standard<S, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        let timeouts = Timeouts { inner, limits: self.limits };
-        let (retry, classify) =
-            self.retry.clone().map_mode(Carrying).split_rules(&self.classifiers);
+        let (retry, classify) = self.retry.clone().split_rules(&self.classifiers);
         let hedge = self.hedge.as_ref().map(|it| it.following(retry.idempotence()));
         let failover = self.failover.as_ref().map(|it| it.following(retry.idempotence()));
-        let prepared = optional(self.prepare.as_ref(), timeouts);
-        let guarded = (&self.breaker, &self.throttle, classify).layer(prepared);
-        Standard { stack: retry.layer(optional(hedge, optional(failover, guarded))) }
-    }
-}
-
-fn optional<S, L: Layer<S>>(layer: Option<L>, inner: S) -> Either<L::Service, S> {
-    match layer {
-        Some(layer) => Either::Left(layer.layer(inner)),
-        None => Either::Right(inner),
+        let (retry, mode) = retry.into_parts();
+        let layers = Arc::new(Layers {
+            retry,
+            hedge,
+            failover,
+            breaker: self.breaker.layer(()),
+            throttle: self.throttle.layer(()),
+            classify,
+            prepare: self.prepare.clone(),
+            limits: self.limits,
+        });
+        Standard { sender: StandardSender { client: inner, layers }, mode: Carrying(mode) }
     }
 }
 

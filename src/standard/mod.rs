@@ -30,6 +30,7 @@ mod first_event;
 mod layer;
 mod llm;
 mod rejection;
+mod sender;
 mod service;
 mod snapshot;
 mod stack;

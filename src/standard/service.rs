@@ -1,10 +1,10 @@
-//! The service that `StandardLayer` makes. It hides the stack's type, so that it can be named.
+//! The service that `StandardLayer` makes.
 
 use super::ResponseBody;
-use super::stack::{AttemptFuture, Attempts, timeouts};
+use super::sender::{Attempt, StandardSender};
 use crate::body::{BodyMode, Carried, Carrying, CloneBodies};
 use crate::error::Error;
-use crate::retry::{self, Retry};
+use crate::retry::{Driver, Sender};
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -18,24 +18,12 @@ use tower::{BoxError, Service};
 #[derive(Clone, Debug)]
 #[rustfmt::skip] // rustc quotes the next line when a method call fails in the wrong body mode.
 pub struct Standard<S, M = CloneBodies> { // A body that is not `Clone` needs `replay_bodies(limit)`.
-    pub(super) stack: Retry<Attempts<S>, Carrying<M>>,
+    pub(super) sender: StandardSender<S>,
+    pub(super) mode: Carrying<M>,
 }
 
 impl<S, M> Standard<S, M> {
-    /// The service within.
-    pub fn get_ref(&self) -> &S {
-        &timeouts!(self.stack, get_ref).inner
-    }
-
-    /// The service within, mutably.
-    pub fn get_mut(&mut self) -> &mut S {
-        &mut timeouts!(self.stack, get_mut).inner
-    }
-
-    /// Removes this middleware and returns the service within.
-    pub fn into_inner(self) -> S {
-        timeouts!(self.stack, into_inner).inner
-    }
+    crate::util::inner_accessors!(sender.client);
 }
 
 impl<S, M, ReqBody, ResBody> Service<Request<ReqBody>> for Standard<S, M>
@@ -50,12 +38,12 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        Service::<Request<ReqBody>>::poll_ready(&mut self.stack, cx)
+        self.sender.poll_ready(cx)
     }
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        ResponseFuture { inner: self.stack.call(request) }
+        ResponseFuture { driver: Driver::start(&mut self.sender, &self.mode, request) }
     }
 }
 
@@ -64,7 +52,7 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct ResponseFuture<S, F, ReqBody, ResBody> {
         #[pin]
-        inner: retry::ResponseFuture<Attempts<S>, AttemptFuture<S, F, ReqBody, ResBody>, Carried<ReqBody>, ResponseBody<ResBody>>,
+        driver: Driver<StandardSender<S>, Attempt<S, F, ReqBody, ResBody>, Carried<ReqBody>, ResponseBody<ResBody>>,
     }
 }
 
@@ -79,12 +67,12 @@ where
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.project().inner.poll(cx)
+        self.project().driver.poll(cx)
     }
 }
 
 impl<S, F, ReqBody, ResBody> fmt::Debug for ResponseFuture<S, F, ReqBody, ResBody> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
     }
 }

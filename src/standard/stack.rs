@@ -1,23 +1,60 @@
-//! The types of the parts within the retry layer. An optional part is `Left` when it is on.
+//! The layers within the retry layer, and the types that they make. An optional one is `Left` when
+//! it is on.
 
 use super::ResponseBody;
-use super::timeout::{TimeoutFuture, Timeouts};
+use super::timeout::{Limits, TimeoutFuture, Timeouts};
 use crate::body::Carried;
 use crate::breaker::{self, Breaker};
-use crate::classify::{self, Classified};
-use crate::failover::{self, Failover};
-use crate::hedge::{self, Hedge};
-use crate::prepare::{self, Prepare};
+use crate::classify::{self, Classified, ClassifyLayer};
+use crate::failover::{self, Failover, FailoverLayer};
+use crate::hedge::{self, Hedge, HedgeLayer};
+use crate::prepare::{self, Prepare, PrepareLayer};
+use crate::retry;
 use crate::throttle::{self, Throttle};
+use std::sync::Arc;
+use tower::Layer;
 use tower::util::Either;
 use tower::util::future::EitherResponseFuture as EitherFuture;
 
-pub(super) type Attempts<S> = Either<Hedge<Routed<S>>, Routed<S>>;
+/// All that the clones of one service share, so that a clone counts one reference.
+#[derive(Debug)]
+pub(super) struct Layers {
+    pub(super) retry: Arc<retry::Settings>,
+    pub(super) hedge: Option<HedgeLayer>,
+    pub(super) failover: Option<FailoverLayer>,
+    pub(super) breaker: Breaker<()>,
+    pub(super) throttle: Throttle<()>,
+    pub(super) classify: ClassifyLayer,
+    pub(super) prepare: Option<PrepareLayer>,
+    pub(super) limits: Limits,
+}
+
+impl Layers {
+    pub(super) fn around<S>(&self, client: S) -> Stack<S> {
+        let prepared = optional(&self.prepare, Timeouts { inner: client, limits: self.limits });
+        let guarded = self.breaker.around(self.throttle.around(self.classify.layer(prepared)));
+        optional(&self.hedge, optional(&self.failover, guarded))
+    }
+
+    #[inline]
+    pub(super) fn has_optional(&self) -> bool {
+        self.hedge.is_some() || self.failover.is_some() || self.prepare.is_some()
+    }
+}
+
+fn optional<S, L: Layer<S>>(layer: &Option<L>, inner: S) -> Either<L::Service, S> {
+    match layer {
+        Some(layer) => Either::Left(layer.layer(inner)),
+        None => Either::Right(inner),
+    }
+}
+
+pub(super) type Stack<S> = Either<Hedge<Routed<S>>, Routed<S>>;
 type Routed<S> = Either<Failover<Guarded<S>>, Guarded<S>>;
 type Guarded<S> = Breaker<Throttle<Classified<Prepared<S>>>>;
 type Prepared<S> = Either<Prepare<Timeouts<S>>, Timeouts<S>>;
 
-pub(super) type AttemptFuture<S, F, B, R> = EitherFuture<
+pub(super) type StackFuture<S, F, B, R> = EitherFuture<
     hedge::ResponseFuture<Routed<S>, RoutedFuture<S, F, B, R>, Carried<B>, ResponseBody<R>>,
     RoutedFuture<S, F, B, R>,
 >;
@@ -36,19 +73,3 @@ type PreparedFuture<S, F, B, R> = EitherFuture<
     prepare::ResponseFuture<Timeouts<S>, TimeoutFuture<F, R>, Carried<B>>,
     TimeoutFuture<F, R>,
 >;
-
-/// Follows one accessor, such as `get_ref`, from the retry layer to the timeouts.
-macro_rules! timeouts {
-    ($stack:expr, $step:ident) => {{
-        let routed = timeouts!(@past $stack.$step(), $step);
-        let guarded = timeouts!(@past routed, $step);
-        timeouts!(@past guarded.$step().$step().$step(), $step)
-    }};
-    (@past $optional:expr, $step:ident) => {
-        match $optional {
-            tower::util::Either::Left(on) => on.$step(),
-            tower::util::Either::Right(off) => off,
-        }
-    };
-}
-pub(super) use timeouts;

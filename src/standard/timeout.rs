@@ -8,6 +8,7 @@ use crate::attempt::RetryOverride;
 use crate::body::{Carried, Resend, method_gets_body};
 use crate::buffer::{BufferedBody, End, Reading};
 use crate::error::Error;
+use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -23,6 +24,26 @@ pub(super) struct Limits {
     pub(super) reads_rejections: bool,
     pub(super) reads_first_event: bool,
     pub(super) waits_for_source: bool,
+}
+
+impl Limits {
+    /// Calls a client that is ready, under these limits or the request's own.
+    #[inline]
+    pub(super) fn send<S: Service<Request<ReqBody>>, ReqBody, ResBody>(
+        mut self,
+        client: &mut S,
+        head: Parts,
+        body: Carried<ReqBody>,
+    ) -> TimeoutFuture<S::Future, ResBody> {
+        let gets_body = method_gets_body(&head.method);
+        if let Some(own) = head.extensions.get::<RetryOverride>() {
+            self.attempt = own.attempt_timeout.unwrap_or(self.attempt);
+            self.idle = own.idle_timeout.unwrap_or(self.idle);
+        }
+        let timer = AttemptTimer::new(body.progress());
+        let response = client.call(Request::from_parts(head, body.body));
+        TimeoutFuture { response, timer, reading: None, gets_body, limits: self }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -47,15 +68,8 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
-        let gets_body = method_gets_body(request.method());
-        let mut limits = self.limits;
-        if let Some(own) = request.extensions().get::<RetryOverride>() {
-            limits.attempt = own.attempt_timeout.unwrap_or(limits.attempt);
-            limits.idle = own.idle_timeout.unwrap_or(limits.idle);
-        }
-        let timer = AttemptTimer::new(request.body().progress());
-        let response = self.inner.call(request.map(|carried| carried.body));
-        TimeoutFuture { response, timer, reading: None, gets_body, limits }
+        let (head, body) = request.into_parts();
+        self.limits.send(&mut self.inner, head, body)
     }
 }
 

@@ -25,7 +25,7 @@ impl Cost {
 }
 
 /// What the throttle knows of a request.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Demand {
     pub(super) group: crate::util::scope::Group,
     pub(super) cost: Option<Cost>,

@@ -1,6 +1,6 @@
 //! What the throttle takes from a request's result.
 
-use crate::attempt::{Load, Outcome, StatusSet};
+use crate::attempt::{Load, Outcome, ResponseView, StatusSet, is_failure};
 use crate::error::Error;
 use crate::hint::{self, Quota};
 use crate::util::scope::hash;
@@ -34,7 +34,6 @@ impl Feedback {
     };
 
     /// `rejections` are the statuses that the user has put in place of the built-in ones.
-    #[inline]
     pub(super) fn of<B>(
         result: &Result<Response<B>, Error>,
         rejections: Option<&StatusSet>,
@@ -60,11 +59,6 @@ impl Feedback {
         feedback
     }
 
-    #[inline]
-    pub(super) fn is_plain_success(&self) -> bool {
-        self.load == Load::Accepted && self.wait.is_none() && self.quotas.is_empty()
-    }
-
     pub(super) fn is_rejection(&self) -> bool {
         matches!(self.load, Load::Rejected | Load::Unavailable)
     }
@@ -83,6 +77,15 @@ impl Feedback {
     pub(super) fn is_turned_away(&self) -> bool {
         self.is_rejection() || !self.is_success && self.wait.is_some()
     }
+}
+
+/// Whether a response says only that its request was accepted.
+#[inline]
+pub(super) fn is_plain_success(response: ResponseView<'_>, rejections: Option<&StatusSet>) -> bool {
+    !is_failure(response.status())
+        && !rejections.is_some_and(|listed| listed.contains(response.status()))
+        && Outcome::attached_to(response).is_none()
+        && !hint::has_quota_header(response.headers())
 }
 
 fn listed_load(rejections: &StatusSet, status: StatusCode, load: Load) -> Load {

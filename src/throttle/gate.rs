@@ -33,7 +33,7 @@ pub(super) struct Delay {
 /// A request that has left.
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
-    demand: Demand,
+    pub(super) demand: Demand,
     sent: Sent,
     /// Its pacer's, if that is not the origin's.
     pacer_id: Option<u32>,

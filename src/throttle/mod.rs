@@ -60,3 +60,5 @@ pub use future::ResponseFuture;
 pub use layer::ThrottleLayer;
 pub use service::Throttle;
 pub use state::OriginState;
+
+pub(crate) use permit::Permit;

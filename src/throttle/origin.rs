@@ -1,10 +1,13 @@
 //! One origin's state, behind its lock.
 
+use super::cost::Demand;
 use super::gate::Gate;
 use super::queue::Queue;
 use super::settings::Settings;
 use super::state::OriginState;
+use crate::util::scope::Group;
 use crate::util::{clock, lock};
+use http::Extensions;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
@@ -45,6 +48,12 @@ impl Origin {
         start: Instant,
     ) -> Self {
         Self { key, is_exact, settings, start, inner: Mutex::default() }
+    }
+
+    #[inline]
+    pub(super) fn demand(&self, request: &Extensions, group: impl FnOnce() -> Group) -> Demand {
+        let group = if self.is_exact { Group::default() } else { group() };
+        Demand { group, cost: request.get().copied() }
     }
 
     #[inline]

@@ -49,7 +49,13 @@ impl Origins {
         if let Some(key) = self.settings.key.as_ref().and_then(|key| key(request)) {
             return self.named(&self.hashed(&key), now);
         }
-        let (known, uri) = (&mut *lock(&self.known), &request.uri);
+        self.of_uri(&request.uri, channel, now)
+    }
+
+    /// Like [`of`](Self::of), where the user has given no key.
+    #[inline]
+    pub(super) fn of_uri(&self, uri: &Uri, channel: Channel, now: Instant) -> Option<Arc<Origin>> {
+        let known = &mut *lock(&self.known);
         let (scheme, authority) =
             (uri.scheme_str().unwrap_or(""), uri.authority().map(|it| it.as_str()));
         if authority == Some(&known.recent.authority)

@@ -1,10 +1,10 @@
 //! A request that has left, until its result is known.
 
-use super::feedback::Feedback;
+use super::feedback::{Feedback, is_plain_success};
 use super::gate::{Changes, Ticket};
 use super::origin::{Origin, seconds};
 use super::peers::Peers;
-use crate::attempt::{Load, Outcome, Paced};
+use crate::attempt::{Load, Outcome, Paced, Snapshot};
 use crate::error::Error;
 use crate::telemetry;
 use crate::util::key::shown;
@@ -12,27 +12,46 @@ use http::Response;
 use std::sync::Arc;
 
 /// Counts as in flight until it is settled or dropped.
-pub(super) struct Permit {
+pub(crate) struct Permit {
     origin: Arc<Origin>,
     peers: Peers,
     ticket: Option<Ticket>,
 }
 
 impl Permit {
+    #[inline]
     pub(super) fn new(origin: Arc<Origin>, peers: Peers, ticket: Ticket) -> Self {
         Self { origin, peers, ticket: Some(ticket) }
     }
 
     /// Tells the origin of the result, and the outer layers of what the throttle will do about it.
+    /// A direct attempt, whose head the throttle has not read, shows it now.
     #[inline]
-    pub(super) fn settle<B>(&mut self, result: &mut Result<Response<B>, Error>) {
+    pub(crate) fn settle<B>(
+        &mut self,
+        result: &mut Result<Response<B>, Error>,
+        unread_head: Option<&Snapshot>,
+    ) {
         let Some(ticket) = self.ticket.take() else { return };
-        let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
-        if feedback.is_plain_success()
-            && self.origin.update(|it| it.gate.settle_if_healthy(&ticket))
-        {
-            return;
+        let is_plain_success = result
+            .as_ref()
+            .is_ok_and(|it| is_plain_success(it.into(), self.origin.settings.statuses.as_ref()));
+        if !(is_plain_success && self.origin.update(|it| it.gate.settle_if_healthy(&ticket))) {
+            self.learn(ticket, result, unread_head);
         }
+    }
+
+    #[inline(never)]
+    fn learn<B>(
+        &self,
+        mut ticket: Ticket,
+        result: &mut Result<Response<B>, Error>,
+        unread_head: Option<&Snapshot>,
+    ) {
+        if let Some(head) = unread_head {
+            ticket.demand = self.origin.demand(&head.extensions, || head.group());
+        }
+        let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
         let named_wait = feedback.wait;
         let changes = self.report(&ticket, &mut feedback);
         let (Ok(response), false) = (result, feedback.is_success) else { return };

@@ -34,6 +34,34 @@ pub struct Throttle<S> {
 
 impl<S> Throttle<S> {
     crate::util::inner_accessors!();
+
+    /// The same throttle around another service.
+    #[inline]
+    pub(crate) fn around<T>(&self, inner: T) -> Throttle<T> {
+        let (origins, peers) = (self.origins.clone(), self.peers.clone());
+        Throttle { inner, origins, peers, channel: self.channel }
+    }
+
+    /// Lets a request leave unread if its origin is healthy, and so treats all requests alike.
+    #[inline]
+    pub(crate) fn admit_direct(&self, request: &Parts) -> Option<Permit> {
+        if self.origins.settings.key.is_some() {
+            return None;
+        }
+        self.peers.listen();
+        let instant = Instant::now();
+        let origin = self.origins.of_uri(&request.uri, self.channel, instant)?;
+        let (limits, any, now) = (&origin.settings.limits, Demand::default(), origin.time(instant));
+        let mut inner = lock(&origin.inner);
+        let Inner { gate, queue, .. } = &mut *inner;
+        if !gate.is_healthy() || queue.has_line() || gate.delay(limits, any, now).is_some() {
+            return None;
+        }
+        let ticket = gate.on_send(limits, any, now, now);
+        drop(inner);
+        request.extensions.get().inspect(|deadline| Deadline::mark_sent(deadline));
+        Some(Permit::new(origin, self.peers.clone(), ticket))
+    }
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Throttle<S>
@@ -85,8 +113,7 @@ enum Admission {
 #[inline]
 fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts, instant: Instant) -> Admission {
     let (extensions, now) = (&request.extensions, origin.time(instant));
-    let group = if origin.is_exact { Group::default() } else { Group::of(request) };
-    let demand = Demand { group, cost: extensions.get().copied() };
+    let demand = origin.demand(extensions, || Group::of(request));
     let (deadline, is_probe) = (extensions.get::<Deadline>(), extensions.get::<Probe>().is_some());
 
     let mut inner = lock(&origin.inner);

@@ -1,10 +1,11 @@
 //! The parts of an origin's traffic that a server may treat apart.
 
+use http::Uri;
 use http::request::Parts;
 
 /// Headers that say who is asking, besides any that end in `api-key` or `-token`.
-const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "apikey", "ocp-apim-subscription-key"];
-const CREDENTIAL_PARAMETERS: [&str; 5] = ["access_token", "api-key", "api_key", "apikey", "key"];
+const CREDENTIAL_HEADERS: [&[u8]; 3] = [b"authorization", b"apikey", b"ocp-apim-subscription-key"];
+const CREDENTIAL_PARAMETERS: [&[u8]; 5] = [b"access_token", b"api-key", b"api_key", b"apikey", b"key"];
 /// A path segment this long is an id even if it has no digit.
 const ID_LENGTH: usize = 32;
 
@@ -27,15 +28,28 @@ pub(crate) struct Scope {
 impl Group {
     #[inline]
     pub(crate) fn of(request: &Parts) -> Self {
-        let headers = request.headers.iter().filter(|(name, _)| is_credential(name.as_str()));
-        let pairs = request.uri.query().into_iter().flat_map(|query| query.split('&'));
-        let parameters = pairs.filter_map(|pair| pair.split_once('='));
-        let parameters = parameters.filter(|(name, _)| CREDENTIAL_PARAMETERS.contains(name));
-        let secrets = (headers.map(|(_, value)| value.as_bytes()))
-            .chain(parameters.map(|(_, value)| value.as_bytes()));
-        // A sum, so that the order of the headers does not matter.
-        let credential = secrets.fold(0u64, |sum, secret| sum.wrapping_add(hash(0, secret)));
-        Self { credential, ..Self::of_path(request.uri.path()) }
+        let headers = request.headers.iter();
+        Self::new(&request.uri, headers.map(|(name, value)| (name.as_ref(), value.as_bytes())))
+    }
+
+    /// The group of a request with these headers, whose names are in lower case.
+    #[inline]
+    pub(crate) fn new<'a>(
+        uri: &'a Uri,
+        headers: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> Self {
+        // A sum, so that their order does not matter.
+        let mut credential = 0u64;
+        for (_, value) in headers.filter(|(name, _)| is_credential(name)) {
+            credential = credential.wrapping_add(hash(0, value));
+        }
+        for pair in uri.query().unwrap_or("").as_bytes().split(|byte| *byte == b'&') {
+            let value = |name: &&[u8]| pair.strip_prefix(*name)?.strip_prefix(b"=");
+            if let Some(value) = CREDENTIAL_PARAMETERS.iter().find_map(value) {
+                credential = credential.wrapping_add(hash(0, value));
+            }
+        }
+        Self { credential, ..Self::of_path(uri.path()) }
     }
 
     /// The group of requests to this path that carry no credential.
@@ -138,10 +152,10 @@ impl std::fmt::Debug for Scope {
 }
 
 #[inline]
-fn is_credential(header: &str) -> bool {
+fn is_credential(header: &[u8]) -> bool {
     CREDENTIAL_HEADERS.contains(&header)
-        || header.ends_with("api-key")
-        || header.ends_with("-token")
+        || header.ends_with(b"api-key")
+        || header.ends_with(b"-token")
 }
 
 /// Whether a path segment names a kind of thing, or a version, and not one of the things.

@@ -1,6 +1,6 @@
 //! A copy of a request's head that is cheap to take, since most are never used.
 
-use http::request::Parts;
+use crate::util::scope::Group;
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version};
 
 /// Before each header: the name's length, the value's length, and whether it is sensitive.
@@ -9,28 +9,29 @@ const PREFIX: usize = 2 * WORD + 1;
 
 /// Cloning a `HeaderMap` allocates for its tables and for each value made at run time. This
 /// copies all headers into one buffer, and leaves the expense to a retry.
-pub(super) struct Snapshot {
-    pub(super) method: Method,
-    pub(super) uri: Uri,
+pub(crate) struct Snapshot {
+    pub(crate) method: Method,
+    pub(crate) uri: Uri,
     version: Version,
-    pub(super) extensions: Extensions,
+    pub(crate) extensions: Extensions,
     headers: Vec<u8>,
 }
 
 impl Snapshot {
     #[inline]
-    pub(super) fn of(head: &Parts) -> Self {
+    pub(crate) fn of<B>(request: &Request<B>) -> Self {
+        let headers = request.headers();
         Self {
-            method: head.method.clone(),
-            uri: head.uri.clone(),
-            version: head.version,
-            extensions: head.extensions.clone(),
-            headers: if head.headers.is_empty() { Vec::new() } else { flatten(&head.headers) },
+            method: request.method().clone(),
+            uri: request.uri().clone(),
+            version: request.version(),
+            extensions: request.extensions().clone(),
+            headers: if headers.is_empty() { Vec::new() } else { flatten(headers) },
         }
     }
 
     /// The request again, or `None` if it had a header that only an unchecked constructor makes.
-    pub(super) fn rebuild(&self) -> Option<Request<()>> {
+    pub(crate) fn rebuild(&self) -> Option<Request<()>> {
         let mut request = Request::new(());
         *request.method_mut() = self.method.clone();
         *request.uri_mut() = self.uri.clone();
@@ -44,8 +45,12 @@ impl Snapshot {
         Some(request)
     }
 
+    pub(crate) fn group(&self) -> Group {
+        Group::new(&self.uri, self.headers().map(|(name, value, _)| (name, value)))
+    }
+
     /// Each header's name and value, and whether it is sensitive.
-    pub(super) fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8], bool)> {
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8], bool)> {
         let mut flat = self.headers.as_slice();
         std::iter::from_fn(move || {
             let (name_length, rest) = flat.split_first_chunk()?;
