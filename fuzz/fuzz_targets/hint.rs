@@ -1,22 +1,19 @@
 //! A wait does not depend on how its headers are written, and a number is read exactly.
 #![no_main]
 
-use http::{HeaderMap, HeaderValue};
-use std::time::{Duration, SystemTime};
-use tower_http_retry::hint;
-use tower_http_retry_fuzz::{Line, WAIT_HEADERS, headers};
-
-fn wait(headers: &HeaderMap) -> Option<Duration> {
-    hint::retry_after(headers, SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000))
-}
+use http::HeaderValue;
+use std::time::Duration;
+use tower_http_retry_fuzz::{Line, WAIT_HEADERS, headers, wait};
 
 libfuzzer_sys::fuzz_target!(|input: (u32, Vec<Line<'_>>)| {
     let (millis, lines) = input;
     let plain = headers(WAIT_HEADERS, lines.iter().copied());
     let expected = wait(&plain);
 
-    let mirrored = headers(WAIT_HEADERS, lines.iter().rev().chain(&lines).copied());
-    assert_eq!(wait(&mirrored), expected, "order or repeats matter in {plain:?}");
+    // Only the order within one name may matter, as it does in parallel lists.
+    let mut sorted = lines.clone();
+    sorted.sort_by_key(|line| usize::from(line.name) % WAIT_HEADERS.len());
+    assert_eq!(wait(&headers(WAIT_HEADERS, sorted)), expected, "order matters in {plain:?}");
 
     let mut shouted = plain.clone();
     for value in shouted.values_mut() {

@@ -2,11 +2,18 @@
 
 use arbitrary::Arbitrary;
 use bytes::Bytes;
-use futures_util::stream::{self, Iter};
-use http::{HeaderMap, HeaderValue};
+use futures_util::stream::{self, Iter, StreamExt};
+use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use http_body::{Body, Frame};
 use http_body_util::{BodyExt, StreamBody};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 use std::{io, pin::pin, vec};
+use tokio::time::Instant;
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http_retry::paginate::{Endpoint, Error, JsonBody, Next, Paginator};
+use tower_http_retry::{StandardLayer, hint};
 
 /// Runs a future on the paused clock.
 pub fn run<F: Future>(future: F) -> F::Output {
@@ -14,7 +21,17 @@ pub fn run<F: Future>(future: F) -> F::Output {
     builder.enable_time().start_paused(true).build().unwrap().block_on(future)
 }
 
-/// Every header that can name a wait or a quota, in each way of ordering its words.
+/// The element that a fuzzed byte stands for.
+pub fn pick<T: Copy>(list: &[T], index: u8) -> T {
+    list[usize::from(index) % list.len()]
+}
+
+/// The wait that headers ask for, at a fixed time.
+pub fn wait(headers: &HeaderMap) -> Option<Duration> {
+    hint::retry_after(headers, SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000))
+}
+
+/// The headers that name a wait, and some that name a quota.
 pub const WAIT_HEADERS: &[&str] = &[
     "retry-after",
     "retry-after-ms",
@@ -46,7 +63,7 @@ pub fn headers<'a>(names: &[&'static str], lines: impl IntoIterator<Item = Line<
     let mut headers = HeaderMap::new();
     for Line { name, value } in lines {
         if let Ok(value) = HeaderValue::from_bytes(value) {
-            headers.append(names[usize::from(name) % names.len()], value);
+            headers.append(pick(names, name), value);
         }
     }
     headers
@@ -69,4 +86,57 @@ pub async fn read(body: impl Body<Data = Bytes>) -> (Vec<u8>, bool) {
         data.extend(frame.into_data().unwrap_or_default());
     }
     (data, true)
+}
+
+pub fn reply(status: u16, headers: &[(&str, &str)], body: Chunks) -> Response<Chunks> {
+    let head = headers
+        .iter()
+        .fold(Response::builder(), |head, &(name, it)| head.header(name, it.as_bytes()));
+    head.status(status).body(body).unwrap()
+}
+
+/// What came of one request.
+#[derive(Debug, PartialEq)]
+pub struct Exchange {
+    /// When each attempt was sent, from the start.
+    pub attempts: Vec<Duration>,
+    /// As [`read`] gives it. `None` if the call failed.
+    pub body: Option<(Vec<u8>, bool)>,
+}
+
+/// Sends a request through `layer`. Its attempts get the `replies`, and then the body `retried`.
+pub fn exchange(layer: &StandardLayer, method: Method, replies: Vec<Response<Chunks>>) -> Exchange {
+    run(async {
+        let (start, server) = (Instant::now(), Mutex::new((replies.into_iter(), Vec::new())));
+        let service = service_fn(|_| {
+            let (replies, attempts) = &mut *server.lock().unwrap();
+            attempts.push(start.elapsed());
+            let last = || Response::new(chunks(b"retried", 7, false));
+            std::future::ready(Ok::<_, Infallible>(replies.next().unwrap_or_else(last)))
+        });
+        let request = Request::builder().method(method).uri("http://api.test/").body(String::new());
+        let body = match layer.layer(service).oneshot(request.unwrap()).await {
+            Ok(response) => Some(read(response.into_body()).await),
+            Err(_) => None,
+        };
+        Exchange { attempts: server.into_inner().unwrap().1, body }
+    })
+}
+
+pub type Api = Arc<dyn Fn(Request<String>) -> Response<Chunks> + Send + Sync>;
+
+/// A paginator over `api`, which POSTs if there is a `body`.
+pub fn list(api: Api, endpoint: Endpoint, body: Option<JsonBody>, next: Next) -> Paginator {
+    let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(api(request))));
+    match body {
+        Some(body) => Paginator::post(service, endpoint, body, next),
+        None => Paginator::new(service, endpoint, next),
+    }
+}
+
+/// The items, and the error that ended them. Nothing may follow an error.
+pub fn items(list: Paginator) -> (Vec<serde_json::Value>, Option<Error>) {
+    let mut results: Vec<_> = run(list.items().collect());
+    let error = results.pop_if(|last| last.is_err()).and_then(Result::err);
+    (results.into_iter().map(Result::unwrap).collect(), error)
 }
