@@ -85,9 +85,19 @@ impl<'de> Deserialize<'de> for Config {
         if let Some(key) = misplaced_list(&tree) {
             return Err(D::Error::custom(format_args!("{key}: it takes no list")));
         }
+        if !is_list_of_tables(&tree["endpoints"]) {
+            return Err(D::Error::custom(
+                "endpoints: expected a list of tables, each with a `url`",
+            ));
+        }
         let config = Self(serde_path_to_error::deserialize(tree).map_err(D::Error::custom)?);
         config.layer().map(|_| config).map_err(D::Error::custom)
     }
+}
+
+/// serde's own message would repeat a bare URL, which may hold a password.
+fn is_list_of_tables(value: &serde_json::Value) -> bool {
+    value.as_array().map_or(value.is_null(), |items| items.iter().all(|item| item.is_object()))
 }
 
 /// serde would read a section from a list too, by position.

@@ -35,10 +35,8 @@ pub(crate) fn read_body(body: &[u8]) -> BodyHints {
 fn named_wait(text: &str) -> Option<Duration> {
     let members = text.split("\"retry").skip(1).filter_map(|rest| rest.split_once("\":"));
     let waits = members.filter_map(|(key, rest)| {
-        let unit = match key
-            .strip_prefix("delay")
-            .or(key.trim_start_matches('-').strip_prefix("after"))?
-        {
+        let key = key.replace('-', "");
+        let unit = match key.strip_prefix("delay").or(key.strip_prefix("after"))? {
             "" | "seconds" => Unit::Seconds,
             "ms" => Unit::Milliseconds,
             _ => return None,

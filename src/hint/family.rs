@@ -45,7 +45,8 @@ impl<'a> Families<'a> {
         let limits: Vec<_> = (self.with_role(Role::Limit))
             .filter(|(_, limit)| limit.subject == name.subject)
             .map(|(header, _)| self.counts(header).collect::<Vec<_>>())
-            .find(|limits| limits.iter().any(Option::is_some))
+            .filter(|limits| limits.iter().any(Option::is_some))
+            .max()
             .unwrap_or_default();
         let resets = self.resets(name);
         let quota = |place: usize, remaining: Option<u64>, reset: Option<Duration>| {
@@ -72,16 +73,17 @@ impl<'a> Families<'a> {
     }
 
     /// The values of the reset header whose subject is closest to this one, and adds nothing to it.
+    /// Among equally close ones the latest wins.
     fn resets(&self, of: &QuotaName<'_>) -> Vec<Option<Duration>> {
         let candidates = (self.with_role(Role::Reset).chain(self.with_role(Role::ResetAfter)))
             .filter(|(_, reset)| reset.subject.iter().all(|word| of.subject.contains(word)))
-            .map(|(header, reset)| {
+            .filter_map(|(header, reset)| {
                 let texts = values(self.headers, *header).take(MAX_VALUES);
                 let waits: Vec<_> = texts.map(|text| self.clock.reset(&text, reset.unit)).collect();
-                ((reset.subject.len(), reset.role == Role::ResetAfter), waits)
+                let latest = waits.iter().flatten().max().copied()?;
+                Some(((reset.subject.len(), reset.role == Role::ResetAfter), latest, waits))
             });
-        let readable = candidates.filter(|(_, waits)| waits.iter().any(Option::is_some));
-        readable.max_by_key(|(closeness, _)| *closeness).map(|(_, waits)| waits).unwrap_or_default()
+        candidates.max().map(|(.., waits)| waits).unwrap_or_default()
     }
 
     fn counts(&self, header: &str) -> impl Iterator<Item = Option<u64>> {

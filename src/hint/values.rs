@@ -17,5 +17,5 @@ pub(super) fn values(headers: &HeaderMap, name: impl AsHeaderName) -> impl Itera
 
 pub(super) fn is_weekday(word: &str) -> bool {
     ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].iter().any(|day| word.starts_with(day))
-        && !word.contains(' ')
+        && word.trim_end_matches([',', '.']).bytes().all(|byte| byte.is_ascii_alphabetic())
 }

@@ -1,12 +1,9 @@
 //! The body of a POST.
 
-use super::pointer::{Pointer, members};
+use super::pointer::Pointer;
 use crate::util::SettingError;
 use serde::de::IgnoredAny;
 use std::fmt;
-
-/// Credentials are looked for this deep.
-const MAX_DEPTH: usize = 8;
 
 /// The JSON that [`Paginator::post`](super::Paginator::post) sends for each page, with the cursor
 /// or offset put in. The rest is sent as it was written.
@@ -60,28 +57,6 @@ impl JsonBody {
                 SettingError::new("JSON body", format!("it has no object to hold {field:?}"))
             })
         })
-    }
-
-    /// The strings whose keys are named like credentials.
-    pub(super) fn credentials(&self) -> Vec<String> {
-        let mut found = Vec::new();
-        collect_credentials(&self.text, MAX_DEPTH, &mut found);
-        found
-    }
-}
-
-fn collect_credentials(json: &str, depth: usize, found: &mut Vec<String>) {
-    for (key, value) in members(json) {
-        let key = key.to_ascii_lowercase();
-        if ["token", "key", "secret", "pass", "auth", "session"]
-            .iter()
-            .any(|word| key.contains(word))
-        {
-            found.extend(serde_json::from_str::<String>(value));
-        }
-        if depth > 0 {
-            collect_credentials(value, depth - 1, found);
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Quotes a server's text in an error message.
 
-use super::escapes::Unescaped;
+use super::{credentials, escapes::Unescaped};
 use std::collections::HashSet;
 use url::Url;
 
@@ -29,12 +29,9 @@ impl Secrets {
         let mut values: Vec<_> = encoded.map(String::from).collect();
         values.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         values.extend_from_slice(others);
-        for header in headers.map(String::from_utf8_lossy) {
-            // A token is echoed without its scheme, a cookie without its name, and `token="…"`
-            // without its quotes.
-            values.extend(header.split([' ', ';', ',', '=', '"', '\'']).map(String::from));
-            values.extend(header.split('"').skip(1).step_by(2).map(String::from));
-        }
+        values.extend(
+            headers.flat_map(|value| credentials::in_header(&String::from_utf8_lossy(value))),
+        );
         values.retain(|value| value.len() >= MIN_SECRET);
         Self(values)
     }

@@ -40,6 +40,7 @@
 
 mod body;
 mod checkpoint;
+mod credentials;
 mod document;
 mod endpoint;
 mod error;

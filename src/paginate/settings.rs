@@ -1,5 +1,6 @@
 //! Everything that a paginator can be told, and the requests that follow from it.
 
+use super::credentials;
 use super::document::whole_number;
 use super::fetch::PageRequest;
 use super::pointer::Pointer;
@@ -103,7 +104,7 @@ impl Settings {
         let mut request = PageRequest::get(url.clone());
         request.body = body.map(|body| body.text.clone());
         request.credentials =
-            self.body.iter().chain(body).flat_map(JsonBody::credentials).collect();
+            self.body.iter().chain(body).flat_map(|it| credentials::in_json(&it.text)).collect();
         if let Some((url, _)) = &self.later {
             request.credentials.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }

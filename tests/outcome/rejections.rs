@@ -49,6 +49,14 @@ async fn the_caller_gets_the_bytes_and_trailers_that_were_read() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_member_that_names_the_wait_may_be_spelled_in_any_style() {
+    for member in [r#""Retry-After":40"#, r#""retry-after-ms":40000"#, r#""retry-delay":"40s""#] {
+        let seen = call(once(), 403, "", Feed::of(format!("{{{member}}}"))).await;
+        assert_eq!(seen.wait, NAMED, "{member}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_body_over_32_kib_is_not_judged_and_arrives_whole() {
     for (size, wait) in [(MAX_SIZE, NAMED), (MAX_SIZE + 1, None), (10 * MAX_SIZE, None)] {
         let padded = JSON.to_owned() + &" ".repeat(size - JSON.len());

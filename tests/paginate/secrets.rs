@@ -51,6 +51,34 @@ async fn so_are_parameters_parts_of_long_tokens_and_keys_in_a_body() {
     assert_hidden(Paginator::post(echoing(r"s3cr3t\/1"), endpoint(), body, cursor())).await;
 }
 
+#[tokio::test]
+async fn so_is_a_decoded_basic_login_and_a_key_with_separators_in_it() {
+    for (header, echo) in [
+        ("Basic YW5uOm9wZW46c2VzYW1l", "open:sesame"),
+        ("Basic YW5uOm9wZW46c2VzYW1l", "ann:open:sesame"),
+        ("basic  YW5uOnDDpHNzPj8+Pw==", r"p\u00e4ss>?>?"),
+        ("Basic c2tfbGl2ZV80Mjo=", "sk_live_42"),
+        ("ab=cd,ef gh", "ab=cd,ef gh"),
+        ("Bearer ab12=cd34", "ab12=cd34"),
+        ("a=1; session=ab12=cd34; b=2", "ab12=cd34"),
+    ] {
+        let endpoint = endpoint().header(AUTHORIZATION, header.parse().unwrap());
+        assert_hidden(echoing(echo).list_at(endpoint, cursor())).await;
+    }
+}
+
+#[tokio::test]
+async fn a_credential_in_a_body_may_be_within_arrays_and_objects() {
+    for body in [
+        r#"{"tokens": ["s3cr3t"], "word": "unknown"}"#,
+        r#"{"auth": {"value": "s3cr3t"}}"#,
+        r#"[{"logins": [{"password": "s3cr3t"}]}]"#,
+    ] {
+        let body = JsonBody::new(body).unwrap();
+        assert_hidden(Paginator::post(echoing("s3cr3t"), endpoint(), body, cursor())).await;
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(64))]
 

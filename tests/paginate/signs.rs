@@ -99,6 +99,30 @@ async fn the_strict_check_takes_doubtful_signs_too() {
 }
 
 #[tokio::test]
+async fn a_count_that_the_api_calls_an_estimate_is_doubtful() {
+    for (headers, rest) in [
+        ("", r#""total_count": 3, "total_is_estimate": true"#),
+        ("", r#""meta": {"total": 3, "totalPages": 2, "approximate": true}"#),
+        ("", r#""estimate": {"total_count": 3}"#),
+        ("x-estimated-total-count: 3", r#""n": 1"#),
+        ("x-total-count: 3 | x-total-count-approximate: True", r#""n": 1"#),
+        ("content-range: 0-0/3 | preference-applied: count=planned", r#""n": 1"#),
+    ] {
+        assert_eq!(all(page(headers, rest)).await, [1], "{headers}{rest}");
+        let strict = page(headers, rest).completeness_check(CompletenessCheck::Strict);
+        fails(strict, &[1], ErrorKind::Incomplete).await;
+    }
+    for (headers, rest, blames_count) in [
+        ("", r#""total_count": 3, "total_is_estimate": false, "prices_estimated": true"#, true),
+        ("content-range: 0-0/3 | preference-applied: count=exact", r#""n": 1"#, true),
+        ("", r#""total_count": 3, "approximate": true, "has_more": true"#, false),
+    ] {
+        let error = fails(page(headers, rest), &[1], ErrorKind::Incomplete).await;
+        assert_eq!(error.to_string().contains("only an estimate"), blames_count, "{error}");
+    }
+}
+
+#[tokio::test]
 async fn paging_fields_are_found_beside_nested_items() {
     let list = |more: bool| {
         let body = format!(

@@ -115,6 +115,13 @@ const CASES: &[(u16, &str, Expected)] = &[
     (429, r#"RateLimit: "burst"; r=0; t=8 | RateLimit: "hour";r=0;t=90;pk=:cHJvamVjdA==:"#, Wait(90.0)),
     (429, r#"RateLimit: "burst";r=0;t=999999999999999"#, Over),
     (429, r#"RateLimit: "day";r=900;t=40000"#, Unnamed),
+    // Names that begin like a weekday.
+    (429, r#"RateLimit: "monthly";r=0;t=8"#, Wait(8.0)),
+    (429, r#"RateLimit: "burst";r=0;t=8, thumbnails;r=0;t=9"#, Wait(9.0)),
+    // Two families that disagree, in either order.
+    (429, "RateLimit-Remaining: 0 | RateLimit-Reset: 25 | X-RateLimit-Reset: 5", Wait(25.0)),
+    (429, "RateLimit-Remaining: 0 | X-RateLimit-Reset: 5 | RateLimit-Reset: 25", Wait(25.0)),
+    (429, "X-RateLimit-Limit: 0 | RateLimit-Limit: 9 | RateLimit-Remaining: 0 | RateLimit-Reset: 25", Wait(25.0)),
 ];
 
 #[test]

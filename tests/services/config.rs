@@ -94,6 +94,9 @@ fn an_error_names_the_key_in_any_format() {
         ("endpoints = []", "endpoints", "at least one"),
         ("endpoints = [{ url = 'http://a:hunter2@b' }]", "endpoints[0].url", "HOST"),
         ("endpoints = [{ url = 'http://a', credentials = 'hunter2' }]", "credentials", "Bearer"),
+        ("endpoints = ['http://a:hunter2@b']", "endpoints", "`url`"),
+        ("endpoints = 'http://a:hunter2@b'", "endpoints", "`url`"),
+        ("endpoints = [['http://a']]", "endpoints", "`url`"),
         ("throttle.per = '1s'", "throttle.per", "rate"),
     ] {
         let json = toml::from_str::<serde_json::Value>(text).unwrap();

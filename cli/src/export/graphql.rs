@@ -5,7 +5,7 @@ use regex::Regex;
 use std::path::Path;
 
 /// A block string, a string, a comment, a name or variable, or a brace.
-const TOKEN: &str = r#"(?s:""".*?""")|"(?:\\.|[^"\\\n])*"|#.*|\$?\w+|[{}]"#;
+const TOKEN: &str = r#"(?s:"""(?:\\"""|.)*?""")|"(?:\\.|[^"\\\n])*"|#.*|\$?\w+|[{}]"#;
 
 pub struct Query {
     pub text: String,

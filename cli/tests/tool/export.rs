@@ -88,7 +88,9 @@ async fn a_post_carries_its_cursor_and_is_retried_only_if_it_is_read_only() {
 #[tokio::test]
 async fn a_graphql_query_is_retried_and_a_mutation_is_not() {
     let page = r#"{"data":{"list":{"nodes":[1],"pageInfo":{"hasNextPage":false}}}}"#;
-    for (operation, code) in [("# no mutation\nquery", 0), ("mutation", 1)] {
+    let after_block_string = r#"fragment F on T { a(b: """ \""" { """) } mutation"#;
+    for (operation, code) in [("# no mutation\nquery", 0), ("mutation", 1), (after_block_string, 1)]
+    {
         let site =
             Site::new(move |visit| reply(if visit.number == 1 { 502 } else { 200 }, "", page))
                 .await;

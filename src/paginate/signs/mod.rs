@@ -21,8 +21,8 @@ pub enum CompletenessCheck {
     /// Clear ones, such as `has_more`, `next_cursor`, `X-Total-Count` or `timed_out`.
     #[default]
     Standard,
-    /// On a list's only page, doubtful ones too: a bare `total`, which may be money, or a bare
-    /// `cursor`. It suits a strategy that is a guess.
+    /// On a list's only page, doubtful ones too: a bare `total`, which may be money, a count that
+    /// the API calls an estimate, or a bare `cursor`. It suits a strategy that is a guess.
     Strict,
 }
 
@@ -131,7 +131,10 @@ impl Signs {
             None if is_only_page => "try the strategy number, offset or the last item's id".into(),
             None => "the API may cap its lists, so narrow the query or try another strategy".into(),
         };
-        let message = format!("the list seems to go on: {problem}; {advice}");
+        let mut message = format!("the list seems to go on: {problem}; {advice}");
+        if found.is_none_or(|(sign, _)| sign.topic.is_count()) {
+            message.push_str("; if its count is only an estimate, turn this check off");
+        }
         Err(Error::new(ErrorKind::Incomplete, message).with_strategy(strategy))
     }
 }

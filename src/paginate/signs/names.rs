@@ -45,6 +45,12 @@ pub(super) enum Topic {
     PageNumber,
 }
 
+impl Topic {
+    pub(super) fn is_count(self) -> bool {
+        matches!(self, Self::Count | Self::PageCount)
+    }
+}
+
 /// How much a name says without the help of its surroundings.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Clarity {
@@ -79,6 +85,17 @@ pub(super) fn is_plural(name: &str) -> bool {
 
 pub(super) fn is_position(name: &str) -> bool {
     is_one_of(name, POSITIONS)
+}
+
+/// Whether a name calls something an estimate, as `x-approximate-total-count` does.
+pub(super) fn is_estimate(name: &str) -> bool {
+    name.contains("estimat") || name.contains("approx")
+}
+
+/// Whether a flag of this name, such as `totalIsEstimate`, calls the counts beside it estimates.
+pub(super) fn is_estimate_flag(name: &str) -> bool {
+    let words = "estimate estimated approx approximate is x pagination total count pages";
+    is_estimate(name) && is_made_of(name, &[words, NOUNS])
 }
 
 /// The topic of a name whose value is true or false.

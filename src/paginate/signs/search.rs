@@ -75,6 +75,13 @@ impl Search {
         if matches!(next_link(headers), Ok(Some(_))) {
             self.add_lead("the Link header".into(), true, "link".into());
         }
+        let has_estimate = headers.iter().any(|(name, value)| {
+            let value = value.to_str().unwrap_or_default();
+            // PostgREST takes such a count from the query planner.
+            let is_planned =
+                ["count=planned", "count=estimated"].iter().any(|it| value.contains(it));
+            name == "preference-applied" && is_planned || marks_estimate(name.as_str(), value)
+        });
         for (name, value) in headers {
             let (name, Ok(value)) = (name.as_str(), value.to_str().map(str::trim)) else {
                 continue;
@@ -83,7 +90,7 @@ impl Search {
             if name == "content-range" {
                 let total = value.rsplit_once('/').filter(|_| !is_byte_range(value));
                 if let Some(total) = total.and_then(|(_, total)| total.trim().parse().ok()) {
-                    self.add(Topic::Count, true, place(), total, None);
+                    self.add(Topic::Count, !has_estimate, place(), total, None);
                 }
             } else if value.starts_with('{') && name.contains("pagin") {
                 let pointer = &format!("{}: ", place());
@@ -102,7 +109,9 @@ impl Search {
                 names::header_endings(name).find_map(|ending| self.read(&ending, value))
             {
                 let strategy = (topic == Topic::Lead).then(|| format!("header:{name}"));
-                self.add(topic, clarity != Clarity::Never, place(), number, strategy);
+                let is_estimate = topic.is_count() && (has_estimate || names::is_estimate(name));
+                let is_clear = clarity != Clarity::Never && !is_estimate;
+                self.add(topic, is_clear, place(), number, strategy);
             }
         }
     }
@@ -153,6 +162,8 @@ impl Search {
             || fields().any(|(name, _, json)| names::is_position(name) && count(json).is_some());
         let is_about_paging = is_about_paging && !has("currency");
         let has_both_links = has("next") && has("previous prev");
+        let has_estimate = names::is_estimate(level.name)
+            || fields().any(|(name, _, json)| marks_estimate(name, json));
         for (name, key, json) in fields() {
             let path =
                 level.path.and_then(|path| path.split_first().filter(|(next, _)| *next == key));
@@ -162,6 +173,7 @@ impl Search {
                 found.filter(|&(topic, clarity, _)| level.admits(topic, clarity))
             {
                 let is_clear = match clarity {
+                    _ if topic.is_count() && has_estimate => false,
                     Clarity::Anywhere | Clarity::Nearby => true,
                     // Among paging fields it is often the size of a page.
                     Clarity::InContext if name == "count" => has_both_links,
@@ -252,6 +264,11 @@ impl Search {
 /// Whether a `Content-Range` counts bytes. Some APIs count items in it.
 pub(in crate::paginate) fn is_byte_range(value: &str) -> bool {
     value.trim_start().get(..5).is_some_and(|unit| unit.eq_ignore_ascii_case("bytes"))
+}
+
+fn marks_estimate(name: &str, value: &str) -> bool {
+    value.trim().trim_matches('"').eq_ignore_ascii_case("true")
+        && names::is_estimate_flag(&plain(name))
 }
 
 fn count(value: &str) -> Option<u64> {
