@@ -1,5 +1,4 @@
 //! Logs and metrics of calls between a real tonic client and server.
-#![cfg(all(feature = "grpc", feature = "metrics"))]
 
 #[allow(dead_code, reason = "the other gRPC tests use the rest")]
 #[path = "grpc/client.rs"]
@@ -82,5 +81,5 @@ fn an_inner_retry_layer_adds_nothing_to_the_account() {
     });
     assert_eq!(seen.metrics_named("attempts"), ["attempts_total: 3"]);
     assert_eq!(seen.metrics_named("retries"), ["retries_total reason=UNAVAILABLE: 2"]);
-    assert_eq!(seen.times_logged("retrying"), 2);
+    assert_eq!((seen.times_logged("retrying"), seen.times_logged("giving up")), (2, 0));
 }

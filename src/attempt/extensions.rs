@@ -18,7 +18,11 @@ pub(crate) struct Paced;
 #[derive(Clone, Copy)]
 pub(crate) struct Resent;
 
-/// Response extension: a client beneath followed a redirect, so the request itself was processed.
+/// Request extension on a first attempt: an outer layer has the policy, so a retry layer sends once.
+#[derive(Clone, Copy)]
+pub(crate) struct RetriedOutside;
+
+/// Response extension: the inner client followed a redirect, so the request itself was processed.
 #[derive(Clone, Copy)]
 pub(crate) struct Redirected;
 

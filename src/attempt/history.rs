@@ -7,8 +7,9 @@ use std::time::Duration;
 
 /// The attempts made for one request, and why they ended.
 ///
-/// Every error and every response of 400 or above carries one, as does a success that needed a
-/// retry. Read it with [`History::of`] or [`Error::history`](crate::Error::history).
+/// Every error and every response of 400 or above that a retry layer returns carries one, as does
+/// a success that needed a retry. Read it with [`History::of`] or
+/// [`Error::history`](crate::Error::history).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct History {
     /// Never empty.

@@ -25,7 +25,9 @@ pub use result::{AttemptResult, ResponseView};
 pub use stop::Stop;
 pub use verdict::Verdict;
 
-pub(crate) use extensions::{Buffered, Deadline, NoQueue, Paced, Redirected, Resent, Resumer};
+pub(crate) use extensions::{
+    Buffered, Deadline, NoQueue, Paced, Redirected, Resent, Resumer, RetriedOutside,
+};
 pub(crate) use history::Ending;
 pub(crate) use hops::{CopyMayHaveRun, EndpointInUse, IsHedge, Previous};
 pub(crate) use idempotence::{Idempotence, is_effect_unknown};

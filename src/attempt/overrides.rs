@@ -83,9 +83,9 @@ impl RetryOverride {
         self
     }
 
-    /// Replaces [`StandardLayer::idle_timeout`](crate::StandardLayer::idle_timeout) and
-    /// [`BufferResponseLayer::idle_timeout`](crate::BufferResponseLayer::idle_timeout). `None` is
-    /// no limit.
+    /// Replaces [`StandardLayer::idle_timeout`](crate::StandardLayer::idle_timeout), and the same
+    /// setting of [`BufferResponseLayer`](crate::BufferResponseLayer) and
+    /// [`ResumeLayer`](crate::ResumeLayer). `None` is no limit.
     pub fn idle_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.idle_timeout = Some(limit.into());
         self

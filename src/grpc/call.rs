@@ -8,7 +8,7 @@ use super::status::{code_of_head, name};
 use super::timeout;
 use crate::attempt::{
     Attempt, Deadline, Ending, ErrorClass, ErrorKind, History, NoQueue, Previous, Resent,
-    RetryOverride, Stop,
+    RetriedOutside, Stop,
 };
 use crate::error::Error;
 use crate::telemetry::grpc::{self as telemetry, AttemptKind};
@@ -168,7 +168,7 @@ where
         if previous_attempts > 0 || !self.ended.is_empty() {
             head.extensions.insert(Resent);
         } else if self.plan.has_policy() {
-            head.extensions.get_or_insert_default::<RetryOverride>().max_retries = Some(0);
+            head.extensions.insert(RetriedOutside);
         }
         if let Some(failure) = &self.last_failure {
             let number = (self.ended.len() + self.in_flight.len()) as u32;

@@ -1,11 +1,11 @@
 //! The parts of a header or a body that a server may echo as a credential.
 
 use super::pointer::{Elements, members};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 /// Credentials are looked for this deep in a body.
 const MAX_DEPTH: usize = 8;
 const KEY_WORDS: [&str; 6] = ["token", "key", "secret", "pass", "auth", "session"];
-const BASE64_DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// The whole value, a token without its scheme, a cookie without its name, `token="…"` without
 /// its quotes, and what `Basic` encodes.
@@ -15,7 +15,7 @@ pub(super) fn in_header(value: &str) -> Vec<String> {
     parts.extend(value.split(';').filter_map(|cookie| Some(cookie.split_once('=')?.1)));
     parts.extend(value.split([' ', ';', ',', '=', '"', '\'']));
     parts.extend(value.split('"').skip(1).step_by(2));
-    let login = scheme.eq_ignore_ascii_case("basic").then(|| from_base64(token));
+    let login = scheme.eq_ignore_ascii_case("basic").then(|| from_base64(token)).flatten();
     if let Some(login) = &login {
         // Some APIs take their key as the user's name.
         parts.extend(login.splitn(2, ':').chain([login.as_str()]));
@@ -47,12 +47,7 @@ fn collect(json: &str, is_secret: bool, depth: usize, found: &mut Vec<String>) {
     }
 }
 
-/// Passes over padding and anything else that is no digit, as a lenient server would.
-fn from_base64(text: &str) -> String {
-    let digits: Vec<_> = text.chars().filter_map(|digit| BASE64_DIGITS.find(digit)).collect();
-    let bytes = digits.chunks(4).flat_map(|group| {
-        let pairs = group.windows(2).zip([2, 4, 6]);
-        pairs.map(|(pair, shift)| (pair[0] << shift | pair[1] >> (6 - shift)) as u8)
-    });
-    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+fn from_base64(text: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD_NO_PAD.decode(text.trim().trim_end_matches('=')).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -85,7 +85,7 @@ impl<M> RetryLayer<M> {
     }
 
     /// When a server asks for more than the maximum, waits the maximum and retries. This returns
-    /// earlier than the server asked, so it is off by default. It has no effect above a throttle,
+    /// earlier than the server asked, so it is off by default. It has no effect outside a throttle,
     /// which lets nothing leave early.
     pub fn clamp_retry_after(self, clamp: bool) -> Self {
         self.with(|settings| settings.clamp_retry_after = clamp)

@@ -6,7 +6,7 @@ use super::decide::{Facts, decide};
 use super::effects::{answers_a_repeat, is_effect_unknown};
 use super::settings::Settings;
 use crate::attempt::{Attempt, AttemptResult, Ending, ErrorKind, History, Outcome, Paced};
-use crate::attempt::{Redirected, Resent, RetryOverride, Stop};
+use crate::attempt::{Redirected, Resent, RetriedOutside, RetryOverride, Stop};
 use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::telemetry;
@@ -64,7 +64,7 @@ impl Run {
         rewind: impl FnOnce() -> Result<B, Stop>,
     ) -> Step<B> {
         let inner_gave_up = inner_history(result).is_some_and(|history| history.stop.gave_up());
-        if inner_gave_up || self.is_fresh() && request.extensions.get::<Resent>().is_some() {
+        if inner_gave_up || self.is_fresh() && is_retried_outside(request.extensions) {
             return Step::Pass;
         }
         let outcome = self.outcome(settings, request, result);
@@ -173,6 +173,10 @@ fn ending(result: AttemptResult<'_>) -> Ending {
         (Some(error), _) => Ending::Error(error.kind(), error.class()),
         (None, response) => Ending::Response(response.expect("no error, so a response").status()),
     }
+}
+
+fn is_retried_outside(extensions: &Extensions) -> bool {
+    extensions.get::<Resent>().is_some() || extensions.get::<RetriedOutside>().is_some()
 }
 
 /// The history that a retry layer further in has left on the result.

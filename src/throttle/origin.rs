@@ -5,7 +5,9 @@ use super::gate::Gate;
 use super::queue::Queue;
 use super::settings::Settings;
 use super::state::OriginState;
-use crate::util::scope::Group;
+use crate::telemetry;
+use crate::util::key::shown;
+use crate::util::scope::{Group, Scope};
 use crate::util::{clock, lock};
 use http::Extensions;
 use std::sync::{Arc, Mutex};
@@ -81,6 +83,14 @@ impl Origin {
             wakers.into_iter().for_each(Waker::wake);
         }
         result
+    }
+
+    /// Logs a new hold, and turns the waiters away if it is too long for them.
+    pub(super) fn announce_hold(&self, scope: Scope, reason: &'static str, wait: Duration) {
+        telemetry::holding(&shown(&self.key), scope.label(), reason, wait);
+        if wait > self.settings.max_retry_after {
+            self.wake_all();
+        }
     }
 
     /// Lets every waiter see a change that may end its wait with an error.

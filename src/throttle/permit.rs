@@ -54,7 +54,13 @@ impl Permit {
         let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
         let named_wait = feedback.wait;
         let changes = self.report(&ticket, &mut feedback);
-        let (Ok(response), false) = (result, feedback.is_success) else { return };
+        let Ok(response) = result else { return };
+        if feedback.wait.is_some() {
+            response.extensions_mut().insert(Paced);
+        }
+        if feedback.is_success {
+            return;
+        }
         let mut outcome = Outcome::of(&*response);
         if feedback.wait != named_wait {
             outcome.retry_after = feedback.wait.map(seconds);
@@ -62,9 +68,6 @@ impl Permit {
         outcome.is_waited_out |=
             changes.was_probe && feedback.load == Load::Rejected && named_wait.is_none();
         outcome.attach_to(response);
-        if feedback.wait.is_some() {
-            response.extensions_mut().insert(Paced);
-        }
     }
 
     #[inline(never)]
@@ -72,10 +75,7 @@ impl Permit {
         let (origin, now) = (&self.origin, self.origin.now());
         let changes = origin.update(|it| it.gate.settle(ticket, feedback, origin.is_exact, now));
         if let (Some(scope), Some(wait)) = (changes.hold, feedback.wait.map(seconds)) {
-            telemetry::holding(&shown(&origin.key), scope.label(), feedback.reason(), wait);
-            if wait > origin.settings.max_retry_after {
-                origin.wake_all();
-            }
+            origin.announce_hold(scope, feedback.reason(), wait);
         }
         if let Some((scope, rate)) = changes.cut {
             telemetry::rate_cut(&shown(&origin.key), scope.label(), feedback.reason(), rate);

@@ -114,6 +114,19 @@ async fn a_wait_holds_the_endpoint_that_named_it_with_or_without_a_throttle() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_success_that_spends_one_credentials_quota_leaves_the_endpoint_to_the_others() {
+    let spent = "200 x-ratelimit-remaining: 0 | x-ratelimit-reset: 60";
+    let hosts = Hosts::new(&[spent, "200"], &["200"]);
+    let client = standard().layer(hosts.clone());
+    for (token, expected) in [("one", (1, 0)), ("two", (2, 0)), ("one", (2, 1))] {
+        let mut request = get(A);
+        request.headers_mut().insert("authorization", HeaderValue::from_static(token));
+        assert_eq!(client.clone().oneshot(request).await.unwrap().status(), 200);
+        assert_eq!(hosts.counts(), expected, "{token}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_wait_for_one_request_is_not_lost_on_the_way() {
     let retry = RetryLayer::new()
         .classify_response(|it| (it.status() == 502).then(|| Verdict::retry().exactly(secs(20.0))));

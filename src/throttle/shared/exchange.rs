@@ -2,7 +2,7 @@
 
 use super::link::{Report, Row, Update};
 use crate::store::{RedisStore, Sharing, script};
-use crate::throttle::origin::{Inner, Origin};
+use crate::throttle::origin::{Inner, Origin, seconds};
 use crate::throttle::origins::Origins;
 use crate::throttle::pacer::MEMORY;
 use crate::util::{lock, unique_bits};
@@ -102,12 +102,12 @@ impl Exchange {
 
     fn hear(&self, row: &Row) {
         let Some(origin) = self.origins.named(&row.0, tokio::time::Instant::now()) else { return };
-        let wait = origin.update(|inner| {
+        let new_holds = origin.update(|inner| {
             let demand = inner.demand();
             inner.link.hear(&mut inner.gate, row, demand, origin.is_exact, origin.now())
         });
-        if wait > origin.settings.max_retry_after.as_secs_f64() {
-            origin.wake_all();
+        for (scope, wait) in new_holds {
+            origin.announce_hold(scope, "shared", seconds(wait));
         }
         self.watch(&origin);
     }

@@ -103,7 +103,7 @@ impl Link {
         Some((update, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
     }
 
-    /// Returns the seconds of the longest hold that is new to us. With `is_exact`, the origin has
+    /// Returns the holds that are new to us, with their seconds. With `is_exact`, the origin has
     /// no narrower scopes here, so those of others cover all of it.
     pub(super) fn hear(
         &mut self,
@@ -112,18 +112,18 @@ impl Link {
         demand: usize,
         is_exact: bool,
         now: f64,
-    ) -> f64 {
+    ) -> Vec<(Scope, f64)> {
         let widened = |scope| if is_exact { Scope::ORIGIN } else { scope };
         let (_, holds, version, estimate, others_demand) = row;
         if self.is_cleared {
-            return 0.0;
+            return Vec::new();
         }
         // What we have yet to tell is newer than anything in this reply.
         let is_new = *version != self.seen && self.update < Update::Estimate;
         if is_new && estimate.is_empty() && !self.has_update() {
             gate.forget();
         }
-        let (mut resume_at, mut longest_new) = (now, 0.0);
+        let (mut resume_at, mut new_holds) = (now, Vec::new());
         for (scope, left) in wire::read_holds(holds) {
             let scope = widened(scope);
             let until = now + left.min(MAX_HOLD.as_secs_f64());
@@ -133,7 +133,7 @@ impl Link {
             {
                 gate.holds.insert(scope, until, false, now);
                 gate.pacer.reach_to(scope, until);
-                longest_new = left.max(longest_new);
+                new_holds.push((scope, until - now));
             }
         }
         if is_new {
@@ -144,6 +144,6 @@ impl Link {
         }
         gate.pacer.peer_weight =
             (*others_demand as f64 / demand.max(1) as f64).min(MAX_PEER_WEIGHT);
-        longest_new
+        new_holds
     }
 }
