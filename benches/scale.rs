@@ -39,10 +39,15 @@ async fn main() {
     let patient =
         StandardLayer::new().breaker(BreakerLayer::new().failure_threshold(u32::MAX).unwrap());
     sleepers("StandardLayer", patient.layer(answering(503, ""))).await;
-    for (status, headers) in
-        [(200, ""), (503, ""), (429, "retry-after: 1"), (429, "retry-after: 86400")]
-    {
-        origins(status, headers).await;
+    for (status, headers) in [
+        (200, ""),
+        (200, "ratelimit: limit=9, remaining=5, reset=60"),
+        (503, ""),
+        (429, "retry-after: 1"),
+        (429, "retry-after: 86400"),
+    ] {
+        a_million("origins", new_origin, status, headers).await;
+        a_million("routes and credentials", new_route_and_credential, status, headers).await;
     }
     waiters().await;
 }
@@ -53,14 +58,10 @@ fn allocations() {
         let mut counts = std::collections::HashMap::new();
         println!("{shape}: allocations added");
         for mut stack in stacks::all() {
-            (stack.run)((0..COUNT).map(|_| stacks::request(shape)).collect(), &mut |batch| {
-                let before = HEAP.stats();
-                batch();
-                let change = HEAP.stats() - before;
-                counts.insert(stack.name, (change.allocations + change.reallocations) / COUNT);
-            });
+            counts.insert(stack.name, stack.allocations(shape, COUNT, HEAP));
             if stack.name != stack.baseline {
-                println!("  {:24} {}", stack.name, counts[stack.name] - counts[stack.baseline]);
+                let added = counts[stack.name] - counts[stack.baseline];
+                println!("  {:24} {}", stack.name, added as f64 / COUNT as f64);
             }
         }
     }
@@ -80,19 +81,35 @@ async fn sleepers(name: &str, mut client: impl Service<stacks::Request>) {
     println!("{name}, asleep in backoff: {} bytes each", (heap_bytes() - before) / COUNT);
 }
 
-async fn origins(status: u16, headers: &'static str) {
+fn new_origin(number: u32) -> stacks::Request {
+    get(&format!("https://www.site-{number}.example.com/"))
+}
+
+fn new_route_and_credential(number: u32) -> stacks::Request {
+    // A segment with a digit would count as an id.
+    let name: String = number.to_string().bytes().map(|digit| char::from(digit + 49)).collect();
+    let mut request = get(&format!("https://api.test/{name}"));
+    request.headers_mut().insert("authorization", number.into());
+    request
+}
+
+async fn a_million(
+    what: &str,
+    request: fn(u32) -> stacks::Request,
+    status: u16,
+    headers: &'static str,
+) {
     let (before, mut peak) = (heap_bytes(), 0);
     let client = (BreakerLayer::new(), ThrottleLayer::new()).layer(answering(status, headers));
     for number in 0..1_000_000 {
-        let _ =
-            client.clone().oneshot(get(&format!("https://www.site-{number}.example.com/"))).await;
+        let _ = client.clone().oneshot(request(number)).await;
         peak = peak.max(heap_bytes() - before);
         if number % 1000 == 0 {
             tokio::time::advance(Duration::from_millis(100)).await;
         }
     }
     println!(
-        "a million origins that answer {status} {headers}: {:.1} MiB at the peak",
+        "a million {what} that get {status} {headers}: {:.2} MiB at the peak",
         peak as f64 / 1048576.0
     );
 }

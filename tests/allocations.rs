@@ -50,18 +50,13 @@ fn a_request_that_succeeds_at_once_allocates_at_most_once() {
         .into_iter()
         .filter(|stack| ["RetryLayer", "StandardLayer"].contains(&stack.name))
     {
-        for (shape, expected) in stacks::SHAPES.into_iter().zip([0, 1, 1]) {
-            (stack.run)((0..1000).map(|_| stacks::request(shape)).collect(), &mut |batch| {
-                let before = HEAP.stats();
-                batch();
-                let change = HEAP.stats() - before;
-                assert_eq!(
-                    (change.allocations + change.reallocations) / 1000,
-                    expected,
-                    "{}, {shape}",
-                    stack.name
-                );
-            });
+        for (shape, each) in stacks::SHAPES.into_iter().zip([0, 1, 1]) {
+            assert_eq!(
+                stack.allocations(shape, 1000, HEAP),
+                1000 * each,
+                "{}, {shape}",
+                stack.name
+            );
         }
     }
 }

@@ -5,6 +5,7 @@ mod loopback;
 mod stacks;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod threads;
 #[path = "../common/turns.rs"]
 mod turns;
 
@@ -24,6 +25,7 @@ fn main() {
         .measurement_time(Duration::from_secs(1))
         .configure_from_args();
     success_path(&mut criterion);
+    threads::compare();
     loopback::compare();
 
     // Last, because once a clock has been paused, reading the time is slower in the whole process.

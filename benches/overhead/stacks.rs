@@ -7,6 +7,8 @@ use http::{Extensions, HeaderName, HeaderValue, Response, Uri};
 use http_body_util::{Empty, Full};
 use reqwest_middleware::{ClientBuilder, Next};
 use reqwest_retry::{RetryTransientMiddleware, policies::ExponentialBackoff};
+use stats_alloc::StatsAlloc;
+use std::alloc::System;
 use std::convert::Infallible;
 use std::future::{Ready, ready};
 use std::hint::black_box;
@@ -55,6 +57,22 @@ pub struct Stack {
     pub run: Batch,
 }
 
+impl Stack {
+    /// What `count` requests allocate, once a first has made the origin's state.
+    #[allow(dead_code, reason = "the timings count none")]
+    pub fn allocations(&mut self, shape: &str, count: usize, heap: &StatsAlloc<System>) -> usize {
+        (self.run)(vec![request(shape)], &mut |batch| batch());
+        let mut allocations = 0;
+        (self.run)((0..count).map(|_| request(shape)).collect(), &mut |batch| {
+            let before = heap.stats();
+            batch();
+            let change = heap.stats() - before;
+            allocations = change.allocations + change.reallocations;
+        });
+        allocations
+    }
+}
+
 pub const BARE: &str = "bare service";
 const BARE_REQWEST: &str = "bare reqwest-middleware";
 pub const PEERS: [&str; 4] =
@@ -86,7 +104,7 @@ pub fn all() -> Vec<Stack> {
     ]
 }
 
-fn answer(request: Request) -> Ready<Result<Response<Empty<Bytes>>, Infallible>> {
+pub fn answer(request: Request) -> Ready<Result<Response<Empty<Bytes>>, Infallible>> {
     // Echoing the headers gives the layers a response to look through, at no cost.
     let mut response = Response::default();
     *response.headers_mut() = black_box(request).into_parts().0.headers;
@@ -111,7 +129,7 @@ fn stack<T: 'static>(
     Stack { name, baseline, run }
 }
 
-fn tower_stack(name: &'static str, mut service: impl Service<Request> + 'static) -> Stack {
+pub fn tower_stack(name: &'static str, mut service: impl Service<Request> + 'static) -> Stack {
     let send = move |request| {
         finish(std::future::poll_fn(|cx| service.poll_ready(cx)));
         finish(service.call(request));
