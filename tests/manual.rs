@@ -46,3 +46,11 @@ fn a_link_between_pages_leads_to_the_same_heading_in_both_places() {
         assert!(for_rustdoc.lines().any(|it| it == twin), "src/manual-links.md lacks {twin}");
     }
 }
+
+#[test]
+fn no_page_links_to_another_inline_since_rustdoc_could_not_follow() {
+    let inline = regex::Regex::new(r"\]\([a-z-]+\.md").unwrap();
+    for (name, page) in pages() {
+        assert!(!inline.is_match(&page), "{name}.md");
+    }
+}

@@ -1,4 +1,4 @@
-//! The options that every command has, and the configuration file beneath them.
+//! The options that every command has, and the configuration file that they override.
 
 use crate::{header, text_file};
 use http::HeaderMap;

@@ -1,4 +1,4 @@
-//! The HTTP client beneath the layers.
+//! The HTTP client inside the layers.
 
 use crate::proxy;
 use http::header::PROXY_AUTHORIZATION;

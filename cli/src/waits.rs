@@ -46,7 +46,7 @@ impl Waits {
         }
     }
 
-    /// Wraps the future of a whole request, above the layers that wait.
+    /// Wraps the future of a whole request, outside the layers that wait.
     pub async fn explain<F: Future>(self, request: F) -> F::Output {
         self.state().unexplained_since = Some(Instant::now());
         let mut request = pin!(request);
@@ -60,7 +60,7 @@ impl Waits {
         }
     }
 
-    /// Wraps the future of one attempt, beneath the layers that wait.
+    /// Wraps the future of one attempt, inside the layers that wait.
     pub async fn observe<B, E>(
         self,
         attempt: impl Future<Output = Result<Response<B>, E>>,

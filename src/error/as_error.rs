@@ -7,10 +7,10 @@ use std::error::Error as StdError;
 ///
 /// A policy only borrows the error, and no standard trait covers both concrete errors and
 /// [`BoxError`](tower::BoxError). Implement this one for an error type of your own, or put
-/// `.map_err(BoxError::from)` beneath the policy.
+/// `.map_err(BoxError::from)` inside the policy.
 #[diagnostic::on_unimplemented(
     message = "`RetryLayer` cannot inspect `{Self}` when it is used as a `Policy`",
-    note = "use `.layer(RetryLayer::new())`, or put `.map_err(tower::BoxError::from)` beneath `.retry(..)`"
+    note = "use `.layer(RetryLayer::new())`, or put `.map_err(tower::BoxError::from)` inside `.retry(..)`"
 )]
 pub trait AsError: 'static {
     /// The error, with its chain of sources.

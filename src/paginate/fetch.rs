@@ -206,7 +206,7 @@ async fn bad_status(response: Response<AnyBody>, secrets: &Secrets) -> Error {
             start.put(frame.into_data().unwrap_or_default().take(excerpt::WINDOW));
         }
     };
-    // The status is the news; whatever arrived of the body will do.
+    // The status explains the failure, so a partial body will do.
     let _ = tokio::time::timeout(EXCERPT_WAIT, read_start).await;
     let excerpt = secrets.excerpt(start);
     let colon = if excerpt.is_empty() { "" } else { ": " };

@@ -7,7 +7,7 @@ use crate::attempt::{AttemptResult, Load, Outcome, Verdict};
 
 /// A [classifier](crate::classify::Classify) that reads a rate limit in a GraphQL reply, so that it
 /// is retried and slows the throttle. It needs a
-/// [`BufferResponseLayer`](crate::BufferResponseLayer) beneath it.
+/// [`BufferResponseLayer`](crate::BufferResponseLayer) inside it.
 ///
 /// ```
 /// use tower_http_retry::{StandardLayer, paginate::classify_graphql};

@@ -97,8 +97,7 @@ impl<M> StandardLayer<M> {
 
     /// Sets the [tokens and hooks](crate::prepare) of each attempt.
     ///
-    /// Call it after [`retry`](Self::retry), which would replace the mode that shows a hook the
-    /// request's body.
+    /// Call it after [`retry`](Self::retry). In the other order, hooks do not see request bodies.
     pub fn prepare(self, prepare: PrepareLayer) -> StandardLayer<ReadBodies<M>> {
         Self { prepare: Some(prepare), ..self }.map_retry(|retry| retry.map_mode(ReadBodies))
     }

@@ -5,7 +5,8 @@ use http::request::Parts;
 
 /// Headers that say who is asking, besides any that end in `api-key` or `-token`.
 const CREDENTIAL_HEADERS: [&[u8]; 3] = [b"authorization", b"apikey", b"ocp-apim-subscription-key"];
-const CREDENTIAL_PARAMETERS: [&[u8]; 5] = [b"access_token", b"api-key", b"api_key", b"apikey", b"key"];
+const CREDENTIAL_PARAMETERS: [&[u8]; 5] =
+    [b"access_token", b"api-key", b"api_key", b"apikey", b"key"];
 /// A path segment this long is an id even if it has no digit.
 const ID_LENGTH: usize = 32;
 

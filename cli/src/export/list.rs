@@ -50,10 +50,10 @@ pub async fn open(arguments: &Arguments) -> Result<List, BoxError> {
     if query.is_some() {
         standard = standard.classify(classify_graphql);
     }
-    let (above, max_wait) = (waits.clone(), settings.max_retry_after(MAX_RETRY_AFTER));
+    let (outer, max_wait) = (waits.clone(), settings.max_retry_after(MAX_RETRY_AFTER));
     let client = ServiceBuilder::new()
         .map_response(move |response| announce_redirect(response, max_wait))
-        .map_future(move |request| above.clone().explain(request))
+        .map_future(move |request| outer.clone().explain(request))
         .layer(settings.apply(standard)?)
         .map_future(move |attempt| waits.clone().observe(attempt))
         .layer(

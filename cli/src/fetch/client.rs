@@ -45,18 +45,18 @@ pub async fn send(
         .attempt_timeout(upload_timeout)
         .wait_for_body_source(true)
         .idle_timeout(idle);
-    let (above, transport) = (waits.clone(), transport::proxied()?);
+    let (outer, transport) = (waits.clone(), transport::proxied()?);
     let one_hop = ServiceBuilder::new()
         .boxed_clone()
         .map_response(|response: Response<_>| response.map(BodyExt::boxed_unsync))
-        .map_future(move |request| above.clone().explain(request))
+        .map_future(move |request| outer.clone().explain(request))
         .layer(standard)
         .map_future(move |attempt| waits.clone().observe(attempt))
         .layer(BufferResponseLayer::new(buffer_limit).idle_timeout(idle))
         .map_future(move |head| within(head_timeout, head))
         .service_fn(move |request| upload::send(transport.clone(), request, uploads.clone()));
 
-    // Redirects are beneath, so that each resume asks the first URL, which signs a new one.
+    // Redirects are the inner layer, so that each resume asks the first URL, which signs a new one.
     let redirects =
         Redirects { arguments: arguments.clone(), max_wait, progress: progress.clone() };
     let resume = (ResumeLayer::new().idle_timeout(idle).max_retry_after(max_wait))
