@@ -2,6 +2,7 @@
 
 use super::bucket::Accepted;
 use super::density::Density;
+use super::noise::Noise;
 use super::wave::{Measurement, Wave, Waves};
 use super::window::Window;
 use super::{Controller, Meter, RateEstimate, Rejection, Sent, TUNING};
@@ -19,6 +20,21 @@ enum State {
     Steady { limit: f64, plateau: f64, progress: f64 },
 }
 
+impl State {
+    /// The state and the rate at the start of a plateau.
+    fn steady(limit: f64, plateau: f64) -> (Self, f64) {
+        (Self::Steady { limit, plateau, progress: 0.0 }, limit * (1.0 - TUNING.headroom))
+    }
+
+    /// The seconds until the rate passes the limit.
+    fn plateau_left(self) -> f64 {
+        match self {
+            Self::Steady { plateau, progress, .. } => plateau * (1.0 - progress).max(0.0),
+            Self::Open | Self::Search => 0.0,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(in crate::throttle) struct RateController {
     state: State,
@@ -26,6 +42,7 @@ pub(in crate::throttle) struct RateController {
     window: Option<Window>,
     accepted: Accepted,
     density: Density,
+    noise: Option<Noise>,
     waves: Waves,
     /// How things stood before the latest wave. Each of its rejections starts from that again, so
     /// that the wave changes the rate once.
@@ -45,9 +62,11 @@ impl RateController {
             window: None,
             accepted: Accepted::from(meter, latest),
             density: Density::default(),
+            noise: None,
             waves: Waves::default(),
             before_wave: (State::Open, 0.0),
-            sustained: meter.sustained(),
+            // A burst can double the count of one second.
+            sustained: meter.sustained() / 2.0,
             weight: 1.0,
         }
     }
@@ -89,24 +108,45 @@ impl RateController {
             }
             // The first sign of a limit, which may be one on concurrency.
             _ if state == State::Open => {
-                self.window = (!wave.was_repeated).then(|| Window::new(rejection.in_flight));
+                self.noise.take_if(|_| !wave.is_dense);
+                // Slow answers make a wave look repeated, while the server is full of our requests.
+                let may_be_full = !wave.was_repeated || rejection.in_flight >= TUNING.min_samples;
+                self.window = may_be_full.then(|| Window::new(rejection.in_flight));
                 search
             }
             // Slowing down has not ended them, so they are noise.
-            _ if !wave.is_dense && wave.rate < TUNING.noise_share * sustained => {
+            _ if !wave.is_dense
+                && !wave.was_repeated
+                && wave.rate < TUNING.noise_share * sustained =>
+            {
                 self.sustained = 0.0;
-                (State::Open, wave.rate.max(TUNING.start_rate))
+                let requests = self.accepted.count();
+                self.noise = self.waves.spacing().and_then(|it| Noise::new(it, requests));
+                match self.noise {
+                    Some(_) => State::steady(sustained, TUNING.min_plateau),
+                    None => (State::Open, wave.rate.max(TUNING.start_rate)),
+                }
             }
             _ if self.waves.is_first_repeat() => return,
             None => search,
             Some(measurement) => {
                 if measurement.count >= f64::from(TUNING.min_samples) {
-                    self.sustained = sustained.max(measurement.mean);
+                    // A spent window shows the limit, which may have fallen.
+                    let before = if wave.was_repeated { 0.0 } else { sustained };
+                    self.sustained = before.max(measurement.mean);
                 }
                 let (limit, plateau) = settle_on(measurement, wave);
-                (State::Steady { limit, plateau, progress: 0.0 }, limit * (1.0 - TUNING.headroom))
+                State::steady(limit, plateau.max(state.plateau_left()))
             }
         };
+    }
+
+    /// Whether the known noise explains a rejection. `None` if there is none, or no limit either.
+    fn is_noise(&mut self) -> Option<bool> {
+        let requests = self.accepted.count();
+        self.noise.take_if(|noise| !noise.is_current(requests));
+        let is_noise = self.noise.as_mut()?.explains(requests, self.state.plateau_left() > 0.0);
+        self.has_found_limit().then_some(is_noise)
     }
 }
 
@@ -142,9 +182,9 @@ impl Controller for RateController {
 
     fn estimate(&self) -> RateEstimate {
         match self.state {
-            State::Steady { limit, plateau, progress } => RateEstimate {
+            State::Steady { limit, .. } => RateEstimate {
                 rate: self.rate,
-                requests_until_probe: Some(limit * plateau * (1.0 - progress).max(0.0)),
+                requests_until_probe: Some(limit * self.state.plateau_left()),
             },
             _ => RateEstimate { rate: self.rate, requests_until_probe: None },
         }
@@ -183,7 +223,7 @@ impl Controller for RateController {
     fn on_reject(&mut self, rejection: Rejection) -> bool {
         let Rejection { sent, .. } = rejection;
         self.accepted.remove(sent.at, self.weight);
-        let is_dense = self.density.add(sent.number);
+        let mut is_dense = self.density.add(sent.number);
         let was_in_flight = self.waves.latest().is_some_and(|wave| sent.at < wave.began);
         if !was_in_flight {
             // Requests overtake each other, so a later one may have taken its slot.
@@ -191,6 +231,11 @@ impl Controller for RateController {
             self.window = self.window.and_then(|window| window.after_rejection(in_flight));
             if self.window.is_some() {
                 return false;
+            }
+            match self.is_noise() {
+                Some(true) if !is_dense && !rejection.is_repeat => return false,
+                Some(false) => is_dense = true,
+                _ => {}
             }
         }
         let before = (self.state, self.rate);

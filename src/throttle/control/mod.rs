@@ -8,6 +8,7 @@ mod bucket;
 mod controller;
 mod density;
 mod meter;
+mod noise;
 #[cfg(test)]
 mod tests;
 mod tuning;

@@ -25,6 +25,13 @@ pub(in crate::throttle) struct Tuning {
     pub(super) stale_factor: f64,
     /// Stray rejections that go on at this share of a rate that was sustained before are noise.
     pub(super) noise_share: f64,
+    /// Under noise, a limit is this many rejections beyond this many times the strays expected.
+    /// Noise alone gives that about once in a hundred strays.
+    pub(super) noise_margin: f64,
+    /// Noise is measured over this many strays, and is over when as many fail to come.
+    pub(super) noise_memory: f64,
+    /// Strays with fewer requests between them would hide a limit, so only `dense` shows one.
+    pub(super) min_noise_spacing: f64,
     /// This many waves in a row with as many requests between them show a limit.
     pub(super) regular_waves: usize,
     /// A rejection below this share of the window cannot be the window's fault.
@@ -52,6 +59,9 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     plateau_growth: 2.0,
     stale_factor: 3.0,
     noise_share: 0.75,
+    noise_margin: 3.0,
+    noise_memory: 8.0,
+    min_noise_spacing: 25.0,
     regular_waves: 5,
     window_slack: 0.8,
     window_rejections: 3,

@@ -92,6 +92,12 @@ impl Waves {
             && most - least <= 1.0
     }
 
+    /// The mean number of requests from one wave to the next.
+    pub(super) fn spacing(&self) -> Option<f64> {
+        let [first, .., last] = &self.0[..] else { return None };
+        Some((last.count() - first.count()) / (self.0.len() - 1) as f64)
+    }
+
     /// `None` before the second wave.
     pub(super) fn measure(&self) -> Option<Measurement> {
         let (wave, earlier) = self.0.split_last()?;
