@@ -72,6 +72,18 @@ fn stray_rejections_show_no_limit() {
 }
 
 #[test]
+fn a_limit_is_kept_among_stray_rejections() {
+    for seed in 1..=5 {
+        let (mut client, mut random) = (Client::new(), fastrand::Rng::with_seed(seed));
+        let mut limit = bucket(60.0);
+        let mut server = |now| random.f64() > 0.01 && limit(now);
+        client.run(5000, &mut server);
+        let (rate, rejected) = client.run(20_000, &mut server);
+        assert!(rate > 0.8 * 60.0 && rejected < 0.04, "{seed}: {rate}, {rejected}");
+    }
+}
+
+#[test]
 fn a_limit_that_is_gone_is_left_behind() {
     let mut client = Client::new();
     client.run(2000, bucket(20.0));
@@ -102,4 +114,19 @@ fn a_burst_that_is_cut_short_sets_a_window_which_widens_as_answers_come() {
     assert_eq!(controller.window(), 10);
     controller.on_accept(sent(1));
     assert_eq!(controller.window(), 11);
+}
+
+#[test]
+fn rejections_that_go_on_set_a_window_only_while_many_answers_are_due() {
+    for (in_flight, window) in [(20, 20), (1, u32::MAX)] {
+        let Client { mut controller, .. } = Client::new();
+        for number in 1..=6 {
+            let sent =
+                Sent { at: number as f64, number, in_flight: in_flight + 1, app_limited: true };
+            controller.on_send(sent, 1.0);
+            controller.on_reject(rejection(sent, in_flight, number > 1));
+        }
+        assert!(controller.has_found_limit());
+        assert_eq!(controller.window(), window);
+    }
 }
