@@ -124,14 +124,14 @@ impl Attempt {
 
     /// Sets the wait that was asked for.
     #[must_use]
-    pub fn with_retry_after(self, wait: Duration) -> Self {
-        Self { retry_after: Some(wait), ..self }
+    pub fn with_retry_after(self, wait: impl Into<Option<Duration>>) -> Self {
+        Self { retry_after: wait.into(), ..self }
     }
 
     /// Sets the wait that followed.
     #[must_use]
-    pub fn with_wait(self, wait: Duration) -> Self {
-        Self { wait: Some(wait), ..self }
+    pub fn with_wait(self, wait: impl Into<Option<Duration>>) -> Self {
+        Self { wait: wait.into(), ..self }
     }
 
     /// The attempt's number, from 1.

@@ -7,7 +7,7 @@ use std::time::Duration;
 /// What an attempt means, to each layer that acts on it.
 ///
 /// [`Outcome::of`] reads one from a result, and a [classifier](crate::classify::Classify) changes
-/// it. Each `with_` method changes one part and leaves the others as they were.
+/// it. Each `with_` method changes one part, but for [`with_verdict`](Self::with_verdict).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Outcome {
@@ -99,7 +99,8 @@ impl Outcome {
     }
 
     /// Sets the verdict. One that retries also ends a success. For a failure, a wait given with
-    /// [`Verdict::after`] counts as named by the server.
+    /// [`Verdict::after`] counts as named by the server. On a success that wait delays this request
+    /// alone; call `with_success(false)` first to hold others too.
     pub fn with_verdict(mut self, verdict: Verdict) -> Self {
         if !self.is_success {
             self.retry_after = self.retry_after.max(verdict.least_wait());

@@ -52,10 +52,10 @@ where
 }
 
 fn suspended(lane: &Lane, left: Duration) -> Error {
-    Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
-        .with_retry_after(Some(left))
-        .with_message(format!(
+    Error::new(ErrorKind::Throttled, ErrorClass::NeverSent).with_retry_after(left).with_message(
+        format!(
             "the lane {:?} is suspended for {left:.0?} after too many block pages",
             lane.name()
-        ))
+        ),
+    )
 }

@@ -5,14 +5,14 @@ use super::origin::OriginCircuits;
 use super::settings::Settings;
 use crate::attempt::{Health, Resent, Snapshot};
 use crate::telemetry;
-use crate::util::key::{Channel, hash_key, shown};
+use crate::util::key::{Channel, hash_key};
 use crate::util::lock;
 use crate::util::origin::origin;
 use crate::util::scope::{Group, hash};
 use crate::util::table::{EvictionPriority, Table};
+use http::Uri;
 use http::request::Parts;
 use http::uri::{Authority, Scheme};
-use http::{Extensions, Uri};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -71,7 +71,7 @@ impl Circuits {
             Some(key) => (Key::Hashed(hash_key(&key)), Group::default()),
             None => (Key::of_origin(uri, channel), Group::of(request)),
         };
-        let mut pass = self.pass(key, group, uri, &request.extensions);
+        let mut pass = self.pass(key, group, uri, request.extensions.get::<Resent>().is_some());
         if self.has_failures()
             && let Some(circuits) = self.seek(&pass.key).get()
         {
@@ -87,8 +87,13 @@ impl Circuits {
     }
 
     /// The pass of a request that left without asking for one, while there were no failures.
-    pub(super) fn pass_afterwards(self: &Arc<Self>, head: &Snapshot, channel: Channel) -> Pass {
-        self.pass(Key::of_origin(&head.uri, channel), head.group(), &head.uri, &head.extensions)
+    pub(super) fn pass_afterwards(
+        self: &Arc<Self>,
+        head: &Snapshot,
+        channel: Channel,
+        is_resent: bool,
+    ) -> Pass {
+        self.pass(Key::of_origin(&head.uri, channel), head.group(), &head.uri, is_resent)
     }
 
     #[inline]
@@ -103,26 +108,27 @@ impl Circuits {
     }
 
     #[inline]
-    fn pass(self: &Arc<Self>, key: Key, group: Group, uri: &Uri, extensions: &Extensions) -> Pass {
+    fn pass(self: &Arc<Self>, key: Key, group: Group, uri: &Uri, is_resent: bool) -> Pass {
         let url = hash(0, uri.path_and_query().map_or("", |it| it.as_str()).as_bytes());
-        let is_resent = extensions.get::<Resent>().is_some();
         Pass { circuits: self.clone(), key, target: Target { group, url }, probe: None, is_resent }
     }
 
     pub(super) fn state(&self, url_or_key: &str) -> CircuitState {
         let (table, uri) = (lock(&self.table), url_or_key.parse::<Uri>().ok());
-        let by_key = table.entries.get(hash_key(url_or_key).as_str());
+        let by_key =
+            [&hash_key(url_or_key), url_or_key].into_iter().find_map(|it| table.entries.get(it));
         let circuits = by_key.or_else(|| table.entries.get(origin(uri.as_ref()?).as_str()));
         let route = uri.map(|uri| Group::of_path(uri.path()));
         circuits.map_or(CircuitState::Closed, |circuits| circuits.state(route, Instant::now()))
     }
 
+    /// By key, which is not for showing.
     pub(super) fn states(&self) -> Vec<(String, CircuitState)> {
         let (table, now) = (lock(&self.table), Instant::now());
         table
             .entries
             .iter()
-            .map(|(key, circuits)| (shown(key), circuits.state(None, now)))
+            .map(|(key, circuits)| (key.to_string(), circuits.state(None, now)))
             .collect()
     }
 

@@ -64,7 +64,7 @@ where
                     "the origin keeps failing, so its circuit is open for another {wait:.0?}"
                 );
                 let error = Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent);
-                let mut result = Err(error.with_retry_after(Some(*wait)).with_message(message));
+                let mut result = Err(error.with_retry_after(*wait).with_message(message));
                 spare_attempt(&mut result);
                 Poll::Ready(result)
             }

@@ -4,7 +4,7 @@ use super::circuits::Circuits;
 use super::settings::Settings;
 use super::{Breaker, CircuitState};
 use crate::util::SettingError;
-use crate::util::key::Channel;
+use crate::util::key::{Channel, sorted_by_name};
 use http::request::Parts;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,9 +73,11 @@ impl BreakerLayer {
     /// The state of every origin with recent failures, by name. A [key](Self::key) is named by the
     /// start of its hash.
     pub fn states(&self) -> Vec<(String, CircuitState)> {
-        let mut states = self.circuits.states();
-        states.sort_by(|a, b| a.0.cmp(&b.0));
-        states
+        sorted_by_name(self.states_by_key())
+    }
+
+    pub(crate) fn states_by_key(&self) -> Vec<(String, CircuitState)> {
+        self.circuits.states()
     }
 
     fn with(self, change: impl FnOnce(&mut Settings)) -> Self {

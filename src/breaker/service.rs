@@ -37,11 +37,18 @@ impl<S> Breaker<S> {
 
     /// Takes in the result of a request that went past.
     #[inline]
-    pub(crate) fn report<B>(&self, head: &Snapshot, result: &Result<Response<B>, Error>) {
+    pub(crate) fn report<B>(
+        &self,
+        head: &Snapshot,
+        is_resent: bool,
+        result: &Result<Response<B>, Error>,
+    ) {
         let health = health_of(result.into());
         if self.circuits.heeds(health) {
             let is_unreachable = result.as_ref().is_err_and(Error::is_connect);
-            self.circuits.pass_afterwards(head, self.channel).settle(health, is_unreachable);
+            self.circuits
+                .pass_afterwards(head, self.channel, is_resent)
+                .settle(health, is_unreachable);
         }
     }
 }

@@ -107,7 +107,7 @@ impl Error {
     /// use tower_http_retry::{Error, ErrorKind, classify::ErrorClass};
     ///
     /// let error = Error::new(ErrorKind::CircuitOpen, ErrorClass::NeverSent)
-    ///     .with_retry_after(Some(Duration::from_secs(5)));
+    ///     .with_retry_after(Duration::from_secs(5));
     /// assert!(error.is_circuit_open());
     /// ```
     pub fn new(kind: ErrorKind, class: ErrorClass) -> Self {
@@ -143,8 +143,8 @@ impl Error {
 
     /// Sets the wait before another try.
     #[must_use]
-    pub fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
-        self.0.retry_after = wait;
+    pub fn with_retry_after(mut self, wait: impl Into<Option<Duration>>) -> Self {
+        self.0.retry_after = wait.into();
         self
     }
 

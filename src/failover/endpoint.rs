@@ -1,13 +1,11 @@
 //! One server, and what a request needs changed to go there.
 
 use crate::util::origin::origin;
+use crate::util::scope::is_credential;
 use crate::util::{SettingError, server_url};
-use http::header::HOST;
+use http::header::{COOKIE, HOST};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-
-const CREDENTIAL_HEADERS: [&str; 5] =
-    ["authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key"];
 
 /// A server that a [`FailoverLayer`](super::FailoverLayer) can send to.
 #[derive(Clone, Debug)]
@@ -32,8 +30,12 @@ impl Endpoint {
     /// Sets a header on the requests to this endpoint alone.
     ///
     /// An endpoint with a credential of its own gets none from a request that names another
-    /// endpoint: no `Authorization`, `Cookie`, `api-key`, `x-api-key` or `x-goog-api-key`, and no
-    /// header that is [marked sensitive](HeaderValue::set_sensitive).
+    /// endpoint: no `Authorization`, `Cookie`, `apikey`, `Ocp-Apim-Subscription-Key`, `…api-key` or
+    /// `…-token`, and no header that is [marked sensitive](HeaderValue::set_sensitive). The query is
+    /// sent unchanged.
+    ///
+    /// A client that follows redirects itself, as reqwest does, may carry a header other than
+    /// `Authorization` to another host. Turn its redirects off.
     pub fn credential(mut self, name: HeaderName, mut value: HeaderValue) -> Self {
         value.set_sensitive(true);
         self.credentials.insert(name, value);
@@ -57,7 +59,7 @@ impl Endpoint {
 
 fn drop_credentials(headers: &mut HeaderMap) {
     let secret = headers.iter().filter(|(name, value)| {
-        value.is_sensitive() || CREDENTIAL_HEADERS.contains(&name.as_str())
+        value.is_sensitive() || *name == COOKIE || is_credential(name.as_ref())
     });
     for name in secret.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         headers.remove(name);

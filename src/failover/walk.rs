@@ -66,7 +66,7 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
     pub(super) fn next_request(&mut self) -> Result<Request<ReqBody>, Error> {
         if let Some(wait) = self.pool.held_for(self.current) {
             return Err(Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
-                .with_retry_after(Some(wait))
+                .with_retry_after(wait)
                 .with_message(format!("the endpoint is on hold for another {wait:.0?}")));
         }
         let mut head = self.head.clone();

@@ -4,6 +4,7 @@ use super::Hedge;
 use super::origins::{Origins, Settings};
 use crate::attempt::Idempotence;
 use crate::util::SettingError;
+use crate::util::key::Channel;
 use std::sync::Arc;
 use std::time::Duration;
 use tower::Layer;
@@ -68,6 +69,11 @@ impl<S> Layer<S> for HedgeLayer {
     type Service = Hedge<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        Hedge { inner, origins: self.origins.clone(), idempotence: self.idempotence.clone() }
+        Hedge {
+            inner,
+            origins: self.origins.clone(),
+            channel: Channel::new(),
+            idempotence: self.idempotence.clone(),
+        }
     }
 }

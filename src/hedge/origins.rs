@@ -2,7 +2,7 @@
 
 use super::latencies::Latencies;
 use crate::attempt::Outcome;
-use crate::util::origin::write_origin;
+use crate::util::key::Channel;
 use crate::util::table::{EvictionPriority, Table};
 use crate::util::{clock, lock};
 use http::Uri;
@@ -48,9 +48,9 @@ impl Origins {
     }
 
     /// `None` if the table is full of origins that are on hold.
-    pub(super) fn of(&self, uri: &Uri) -> Option<Origin> {
+    pub(super) fn of(&self, uri: &Uri, channel: Channel) -> Option<Origin> {
         let mut table = lock(&self.table);
-        write_origin(&mut table.key, uri.scheme_str(), uri.authority());
+        channel.write_key(&mut table.key, uri.scheme(), uri.authority());
         if let Some(origin) = table.get() {
             return Some(origin.clone());
         }

@@ -7,6 +7,7 @@ use crate::attempt::{EndpointInUse, Idempotence};
 use crate::backoff::Backoff;
 use crate::body::{Resend, has_content};
 use crate::error::Error;
+use crate::util::key::Channel;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -18,11 +19,18 @@ use tower::{BoxError, Service};
 pub struct Hedge<S> {
     pub(super) inner: S,
     pub(super) origins: Arc<Origins>,
+    pub(super) channel: Channel,
     pub(super) idempotence: Idempotence,
 }
 
 impl<S> Hedge<S> {
     crate::util::inner_accessors!();
+
+    /// The same hedging around another service.
+    pub(crate) fn around<T>(&self, inner: T) -> Hedge<T> {
+        let (origins, idempotence) = (self.origins.clone(), self.idempotence.clone());
+        Hedge { inner, origins, channel: self.channel, idempotence }
+    }
 }
 
 impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Hedge<S>
@@ -42,7 +50,7 @@ where
         let (mut head, mut body) = request.into_parts();
         let may_copy = self.idempotence.allows_copy(&head)
             && !(body.is_shared() && has_content(&head.method, &head.headers));
-        let origin = self.origins.of(&head.uri);
+        let origin = self.origins.of(&head.uri, self.channel);
         let mut plan = None;
         if let Some(delay) = origin.as_ref().filter(|_| may_copy).and_then(Origin::begin) {
             let spare;

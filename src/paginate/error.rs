@@ -89,7 +89,8 @@ impl Error {
     }
 
     /// The strategy that the page calls for, if it shows one: a [`Next`](super::Next) constructor
-    /// and its first argument, such as `link`, `cursor:/meta/next` or `header:x-next-page`.
+    /// and its first argument, such as `link`, `cursor:/meta/next` or `header:x-next-page`. It is
+    /// for display, and its form may change.
     pub fn suggested_strategy(&self) -> Option<&str> {
         self.0.strategy.as_deref()
     }

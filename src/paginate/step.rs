@@ -22,9 +22,12 @@ impl Step {
     }
 
     /// To the endpoint's URL, with these fields set in the [body](super::JsonBody). A field is a
-    /// pointer or a top-level name, and its value is JSON text, such as `2` or `"abc"` in quotes.
-    pub fn body(fields: impl IntoIterator<Item = (impl Into<String>, impl ToString)>) -> Self {
-        let fields = fields.into_iter().map(|(field, json)| (field.into(), json.to_string()));
+    /// pointer or a top-level name, and its value a number, a string or any other JSON value.
+    pub fn body(
+        fields: impl IntoIterator<Item = (impl Into<String>, impl Into<serde_json::Value>)>,
+    ) -> Self {
+        let fields =
+            fields.into_iter().map(|(field, value)| (field.into(), value.into().to_string()));
         Self(Position::Body(fields.collect()))
     }
 }

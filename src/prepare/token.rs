@@ -70,8 +70,10 @@ pub(super) struct Lease {
 
 impl Token {
     /// A token for requests to these servers, each written as `https://host[:port]`, and for those
-    /// that name no server, as tonic's. No other gets it, so a redirect cannot carry it away. A
-    /// request that already has the header keeps its own.
+    /// that name no server, as tonic's. A request that already has the header keeps its own.
+    ///
+    /// A client that follows redirects itself, as reqwest does, may carry a [custom
+    /// header](Self::header) to another host. Turn its redirects off.
     ///
     /// `fetch` runs in a task of its own, so that no caller can cancel it halfway. It must not
     /// send through a layer that waits for this token.

@@ -116,7 +116,7 @@ impl<B> Download<B> {
         let cause = failure.unwrap_or_else(|| body_error("the reply held only a part".into()));
         Some(
             Error::like(&cause)
-                .with_retry_after(Some(left))
+                .with_retry_after(left)
                 .with_message("the server asked for a wait")
                 .with_source(cause),
         )

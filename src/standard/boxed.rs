@@ -1,17 +1,17 @@
 //! A client whose type names neither its layers nor its connector.
 
+use super::BoxBody;
 use crate::error::Error;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
-use http_body_util::{BodyExt, combinators::BoxBody};
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
-type Answer = Result<Response<BoxBody<Bytes, Error>>, Error>;
+type Answer = Result<Response<BoxBody>, Error>;
 
 /// Any client for request bodies of type `B`, in a type that fits a struct's field and a spawned
 /// task. Clones share the layers' state.
@@ -33,7 +33,7 @@ type Answer = Result<Response<BoxBody<Bytes, Error>>, Error>;
 /// # Ok(())
 /// # }
 /// ```
-pub struct BoxClient<B>(BoxCloneSyncService<Request<B>, Response<BoxBody<Bytes, Error>>, Error>);
+pub struct BoxClient<B>(BoxCloneSyncService<Request<B>, Response<BoxBody>, Error>);
 
 impl<B: Send + 'static> BoxClient<B> {
     /// Boxes a service, with whatever layers it has.
@@ -42,10 +42,9 @@ impl<B: Send + 'static> BoxClient<B> {
         S: Service<Request<B>, Response = Response<ResBody>> + Clone + Send + Sync + 'static,
         S::Error: Into<BoxError>,
         S::Future: Send,
-        ResBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + Sync + 'static,
+        ResBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        let boxed = |body: ResBody| body.map_err(Error::of_body).boxed();
-        let service = service.map_err(Error::wrap).map_response(move |it| it.map(boxed));
+        let service = service.map_err(Error::wrap).map_response(|it| it.map(BoxBody::new));
         Self(BoxCloneSyncService::new(service))
     }
 
@@ -56,7 +55,7 @@ impl<B: Send + 'static> BoxClient<B> {
 }
 
 impl<B> Service<Request<B>> for BoxClient<B> {
-    type Response = Response<BoxBody<Bytes, Error>>;
+    type Response = Response<BoxBody>;
     type Error = Error;
     type Future = Pin<Box<dyn Future<Output = Answer> + Send>>;
 

@@ -18,16 +18,19 @@ use std::time::Duration;
 use tower::Layer;
 
 /// Retries, a circuit breaker, a throttle and timeouts, in one layer. See the [module](super).
+///
+/// `M` is the retry layer's [body mode](crate::body::BodyMode). `P` is `PrepareLayer` once
+/// [`prepare`](Self::prepare) has been called.
 #[derive(Clone)]
 #[must_use]
-pub struct StandardLayer<M = CloneBodies> {
+pub struct StandardLayer<M = CloneBodies, P = ()> {
     retry: RetryLayer<M>,
     pub(crate) hedge: Option<HedgeLayer>,
     failover: Option<FailoverLayer>,
     pub(crate) breaker: BreakerLayer,
     pub(crate) throttle: ThrottleLayer,
     classifiers: Vec<Arc<dyn Classify>>,
-    prepare: Option<PrepareLayer>,
+    prepare: P,
     pub(super) limits: Limits,
 }
 
@@ -39,7 +42,7 @@ impl StandardLayer {
             retry: RetryLayer::new(),
             hedge: None,
             failover: None,
-            prepare: None,
+            prepare: (),
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
             classifiers: Vec::new(),
@@ -54,19 +57,13 @@ impl StandardLayer {
     }
 }
 
-impl<M> StandardLayer<M> {
+impl<M, P> StandardLayer<M, P> {
     /// Replaces the retry layer, for instance with one that
     /// [replays bodies](RetryLayer::replay_bodies). Its rules reach the breaker and the throttle too.
     ///
     /// Its `max_retry_after` limits the wait for a retry. The
     /// [throttle's](ThrottleLayer::max_retry_after) limits the wait of the requests that follow.
-    pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N> {
-        if self.prepare.is_some() {
-            tracing::warn!(
-                target: "tower_http_retry::standard",
-                "`retry` was called after `prepare`, so hooks will not see request bodies"
-            );
-        }
+    pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N, P> {
         self.map_retry(|_| retry)
     }
 
@@ -79,7 +76,7 @@ impl<M> StandardLayer<M> {
     pub fn map_retry<N>(
         self,
         change: impl FnOnce(RetryLayer<M>) -> RetryLayer<N>,
-    ) -> StandardLayer<N> {
+    ) -> StandardLayer<N, P> {
         let Self { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits } = self;
         let retry = change(retry);
         StandardLayer { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits }
@@ -96,10 +93,9 @@ impl<M> StandardLayer<M> {
     }
 
     /// Sets the [tokens and hooks](crate::prepare) of each attempt.
-    ///
-    /// Call it after [`retry`](Self::retry). In the other order, hooks do not see request bodies.
-    pub fn prepare(self, prepare: PrepareLayer) -> StandardLayer<ReadBodies<M>> {
-        Self { prepare: Some(prepare), ..self }.map_retry(|retry| retry.map_mode(ReadBodies))
+    pub fn prepare(self, prepare: PrepareLayer) -> StandardLayer<M, PrepareLayer> {
+        let Self { retry, hedge, failover, breaker, throttle, classifiers, limits, .. } = self;
+        StandardLayer { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits }
     }
 
     /// Replaces the circuit breaker.
@@ -164,8 +160,27 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
     type Service = Standard<S, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        let (retry, classify) = self.retry.clone().split_rules(&self.classifiers);
-        let hedge = self.hedge.as_ref().map(|it| it.following(retry.idempotence()));
+        self.build(inner, self.retry.clone(), None)
+    }
+}
+
+impl<S, M: Clone> Layer<S> for StandardLayer<M, PrepareLayer> {
+    type Service = Standard<S, ReadBodies<M>>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        self.build(inner, self.retry.clone().map_mode(ReadBodies), Some(self.prepare.clone()))
+    }
+}
+
+impl<M, P> StandardLayer<M, P> {
+    fn build<S, N>(
+        &self,
+        inner: S,
+        retry: RetryLayer<N>,
+        prepare: Option<PrepareLayer>,
+    ) -> Standard<S, N> {
+        let (retry, classify) = retry.split_rules(&self.classifiers);
+        let hedge = self.hedge.as_ref().map(|it| it.following(retry.idempotence()).layer(()));
         let failover = self.failover.as_ref().map(|it| it.following(retry.idempotence()));
         let (retry, mode) = retry.into_parts();
         let layers = Arc::new(Layers {
@@ -175,14 +190,14 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
             breaker: self.breaker.layer(()),
             throttle: self.throttle.layer(()),
             classify,
-            prepare: self.prepare.clone(),
+            prepare,
             limits: self.limits,
         });
         Standard { sender: StandardSender { client: inner, layers }, mode: Carrying(mode) }
     }
 }
 
-impl<M: fmt::Debug> fmt::Debug for StandardLayer<M> {
+impl<M: fmt::Debug, P: fmt::Debug> fmt::Debug for StandardLayer<M, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StandardLayer")
             .field("retry", &self.retry)

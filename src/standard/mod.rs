@@ -25,6 +25,7 @@
 mod attempt_timer;
 mod body;
 mod boxed;
+mod boxed_body;
 mod event_stream;
 mod first_event;
 mod layer;
@@ -38,6 +39,7 @@ mod timeout;
 
 pub use body::ResponseBody;
 pub use boxed::BoxClient;
+pub use boxed_body::BoxBody;
 pub use layer::StandardLayer;
 pub use service::{ResponseFuture, Standard};
 pub use snapshot::OriginSnapshot;

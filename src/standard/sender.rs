@@ -6,7 +6,7 @@
 use super::ResponseBody;
 use super::stack::{Layers, StackFuture};
 use super::timeout::TimeoutFuture;
-use crate::attempt::Snapshot;
+use crate::attempt::{Resent, Snapshot};
 use crate::body::Carried;
 use crate::error::Error;
 use crate::retry::{Sender, Settings};
@@ -29,7 +29,7 @@ pub(super) struct StandardSender<S> {
 pin_project! {
     #[project = Projection]
     pub(super) enum Attempt<S, F, ReqBody, ResBody> {
-        Direct { #[pin] response: TimeoutFuture<F, ResBody>, permit: Permit },
+        Direct { #[pin] response: TimeoutFuture<F, ResBody>, permit: Permit, is_resent: bool },
         Layered { #[pin] response: StackFuture<S, F, ReqBody, ResBody> },
     }
 }
@@ -60,7 +60,9 @@ where
             && layers.breaker.allows_direct()
             && let Some(permit) = layers.throttle.admit_direct(&head)
         {
-            return Attempt::Direct { response: layers.limits.send(client, head, body), permit };
+            let is_resent = head.extensions.get::<Resent>().is_some();
+            let response = layers.limits.send(client, head, body);
+            return Attempt::Direct { response, permit, is_resent };
         }
         // The instance that is ready goes along, with whatever it has reserved.
         let clone = client.clone();
@@ -76,11 +78,11 @@ where
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<Self::ResBody>, Error>> {
         match attempt.project() {
-            Projection::Direct { response, permit } => {
+            Projection::Direct { response, permit, is_resent } => {
                 let mut result = ready!(response.poll(cx));
                 self.layers.classify.apply(&mut result);
                 permit.settle(&mut result, Some(head));
-                self.layers.breaker.report(head, &result);
+                self.layers.breaker.report(head, *is_resent, &result);
                 Poll::Ready(result)
             }
             Projection::Layered { response } => response.poll(cx),

@@ -3,6 +3,7 @@
 use super::StandardLayer;
 use crate::breaker::CircuitState;
 use crate::throttle::OriginState;
+use crate::util::key::sorted_by_name;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -17,21 +18,19 @@ pub struct OriginSnapshot {
     throttle: Option<OriginState>,
 }
 
-impl<M> StandardLayer<M> {
+impl<M, P> StandardLayer<M, P> {
     /// Every origin that the throttle or the breaker knows, sorted by name. It covers all the
     /// services that this layer and its clones have made.
     pub fn snapshot(&self) -> Vec<OriginSnapshot> {
         let mut origins = BTreeMap::<String, (Option<OriginState>, Option<CircuitState>)>::new();
-        for (name, state) in self.throttle.states() {
-            origins.entry(name).or_default().0 = Some(state);
+        for (key, state) in self.throttle.states_by_key() {
+            origins.entry(key).or_default().0 = Some(state);
         }
-        for (name, circuit) in self.breaker.states() {
-            origins.entry(name).or_default().1 = Some(circuit);
+        for (key, circuit) in self.breaker.states_by_key() {
+            origins.entry(key).or_default().1 = Some(circuit);
         }
-        let snapshots = origins.into_iter().map(|(origin, (throttle, circuit))| OriginSnapshot {
-            origin,
-            circuit: circuit.unwrap_or(CircuitState::Closed),
-            throttle,
+        let snapshots = sorted_by_name(origins).into_iter().map(|(origin, (throttle, circuit))| {
+            OriginSnapshot { origin, circuit: circuit.unwrap_or(CircuitState::Closed), throttle }
         });
         snapshots.collect()
     }
@@ -43,7 +42,8 @@ impl OriginSnapshot {
         &self.origin
     }
 
-    /// Whether the breaker lets requests through.
+    /// Whether the breaker lets requests through. While other routes succeed, a circuit for one
+    /// route shows only in [`BreakerLayer::state`](crate::BreakerLayer::state).
     pub fn circuit(&self) -> CircuitState {
         self.circuit
     }

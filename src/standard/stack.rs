@@ -7,7 +7,7 @@ use crate::body::Carried;
 use crate::breaker::{self, Breaker};
 use crate::classify::{self, Classified, ClassifyLayer};
 use crate::failover::{self, Failover, FailoverLayer};
-use crate::hedge::{self, Hedge, HedgeLayer};
+use crate::hedge::{self, Hedge};
 use crate::prepare::{self, Prepare, PrepareLayer};
 use crate::retry;
 use crate::throttle::{self, Throttle};
@@ -20,7 +20,7 @@ use tower::util::future::EitherResponseFuture as EitherFuture;
 #[derive(Debug)]
 pub(super) struct Layers {
     pub(super) retry: Arc<retry::Settings>,
-    pub(super) hedge: Option<HedgeLayer>,
+    pub(super) hedge: Option<Hedge<()>>,
     pub(super) failover: Option<FailoverLayer>,
     pub(super) breaker: Breaker<()>,
     pub(super) throttle: Throttle<()>,
@@ -33,7 +33,11 @@ impl Layers {
     pub(super) fn around<S>(&self, client: S) -> Stack<S> {
         let prepared = optional(&self.prepare, Timeouts { inner: client, limits: self.limits });
         let guarded = self.breaker.around(self.throttle.around(self.classify.layer(prepared)));
-        optional(&self.hedge, optional(&self.failover, guarded))
+        let routed = optional(&self.failover, guarded);
+        match &self.hedge {
+            Some(hedge) => Either::Left(hedge.around(routed)),
+            None => Either::Right(routed),
+        }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use super::settings::Settings;
 use super::{OriginState, Throttle};
 use crate::attempt::StatusSet;
 use crate::util::SettingError;
-use crate::util::key::Channel;
+use crate::util::key::{Channel, sorted_by_name};
 use http::StatusCode;
 use http::request::Parts;
 use std::sync::Arc;
@@ -130,10 +130,11 @@ impl ThrottleLayer {
 
     /// The state of every origin, by name. A [key](Self::key) is named by the start of its hash.
     pub fn states(&self) -> Vec<(String, OriginState)> {
-        let origins = self.origins.all().into_iter();
-        let mut states: Vec<_> = origins.map(|(name, origin)| (name, origin.state())).collect();
-        states.sort_by(|a, b| a.0.cmp(&b.0));
-        states
+        sorted_by_name(self.states_by_key())
+    }
+
+    pub(crate) fn states_by_key(&self) -> Vec<(String, OriginState)> {
+        self.origins.all().into_iter().map(|(key, origin)| (key, origin.state())).collect()
     }
 
     /// Forgets the hold, the quotas and the learned rate of a URL's origin or of a key.

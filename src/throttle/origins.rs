@@ -2,7 +2,7 @@
 
 use super::origin::Origin;
 use super::settings::Settings;
-use crate::util::key::{Channel, hash_key, is_hashed, shown};
+use crate::util::key::{Channel, hash_key, is_hashed};
 use crate::util::lock;
 use crate::util::origin::origin;
 use crate::util::table::{EvictionPriority, Table};
@@ -79,18 +79,19 @@ impl Origins {
         self.entry(known, now)
     }
 
-    /// Looks up one of the user's keys, or the origin of any URL.
+    /// Looks up one of the user's keys, the origin of any URL, or a channel's name.
     pub(super) fn find(&self, url_or_key: &str) -> Option<Arc<Origin>> {
         let url = url_or_key.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
-        let keys = [Some(self.hashed(url_or_key)), url.as_ref().map(origin)];
+        let keys =
+            [Some(self.hashed(url_or_key)), url.as_ref().map(origin), Some(url_or_key.into())];
         let table = &lock(&self.known).table;
         keys.iter().flatten().find_map(|key| table.entries.get(key.as_str())).cloned()
     }
 
-    /// Each origin with the name under which it is shown.
+    /// Each origin with its key, which is not for showing.
     pub(super) fn all(&self) -> Vec<(String, Arc<Origin>)> {
         let table = &lock(&self.known).table;
-        table.entries.iter().map(|(key, origin)| (shown(key), origin.clone())).collect()
+        table.entries.iter().map(|(key, origin)| (key.to_string(), origin.clone())).collect()
     }
 
     fn hashed(&self, key: &str) -> String {

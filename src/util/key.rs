@@ -56,3 +56,10 @@ pub(crate) fn is_channel(key: &str) -> bool {
 pub(crate) fn shown(key: &str) -> String {
     if is_hashed(key) { format!("key-{key:.4}") } else { key.to_owned() }
 }
+
+/// Puts the [`shown`] name in the place of each key. Two keys may have the same.
+pub(crate) fn sorted_by_name<T>(by_key: impl IntoIterator<Item = (String, T)>) -> Vec<(String, T)> {
+    let mut named: Vec<_> = by_key.into_iter().map(|(key, it)| (shown(&key), it)).collect();
+    named.sort_by(|a, b| a.0.cmp(&b.0));
+    named
+}

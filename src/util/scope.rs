@@ -153,7 +153,7 @@ impl std::fmt::Debug for Scope {
 }
 
 #[inline]
-fn is_credential(header: &[u8]) -> bool {
+pub(crate) fn is_credential(header: &[u8]) -> bool {
     CREDENTIAL_HEADERS.contains(&header)
         || header.ends_with(b"api-key")
         || header.ends_with(b"-token")

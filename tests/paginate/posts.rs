@@ -53,10 +53,10 @@ async fn an_offset_counts_on_from_the_body_or_goes_in_the_query() {
     all(post(
         &api,
         "{}",
-        Next::custom(|page| Ok((page.number() == 1).then(|| Step::body([("p", 2)])))),
+        Next::custom(|page| Ok((page.number() == 1).then(|| Step::body([("p", "2")])))),
     ))
     .await;
-    assert_eq!(api.sent_bodies()[1], r#"{"p":2}"#);
+    assert_eq!(api.sent_bodies()[1], r#"{"p":"2"}"#);
 
     fails(post(&Api::bodies(&pages), "[]", Next::offset("from")), &[1, 2], ErrorKind::Setting)
         .await;

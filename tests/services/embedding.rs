@@ -10,6 +10,7 @@ use tokio::time::sleep;
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, ServiceExt};
 use tower_http_retry::backoff::Schedule;
+use tower_http_retry::breaker::CircuitState;
 use tower_http_retry::classify::ErrorClass;
 use tower_http_retry::retry::{Attempt, IdempotencyKey, Stop};
 use tower_http_retry::{BoxClient, BreakerLayer, Error, ErrorKind, HedgeLayer, History};
@@ -80,4 +81,35 @@ async fn a_snapshot_shows_each_origins_hold_rate_queue_and_circuit() {
             "rate": 2.0, "queued": 0, "in_flight": 0,
         })
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_keeps_keys_apart_that_show_the_same_name() {
+    let layer =
+        StandardLayer::new().throttle(ThrottleLayer::new().key(|it| Some(it.uri.to_string())));
+    let client = layer.layer(Script::new(&["200"]));
+    // Among so many, some share the four digits that are shown.
+    for number in 0..2000 {
+        client.clone().oneshot(get(&format!("{A}/{number}"))).await.unwrap();
+    }
+    assert_eq!(layer.snapshot().len(), 2000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_channel_is_found_by_the_name_that_is_shown() {
+    let (throttle, breaker) =
+        (ThrottleLayer::new(), BreakerLayer::new().failure_threshold(1).unwrap());
+    throttle.layer(Script::new(&["429 retry-after: 60"])).oneshot(get("/")).await.unwrap();
+    let (name, state) = throttle.states().remove(0);
+    assert_eq!(throttle.state(&name), Some(state));
+    breaker.layer(Script::new(&["503"])).oneshot(get("/")).await.unwrap();
+    assert_eq!(breaker.state(&breaker.states()[0].0), CircuitState::Open);
+}
+
+#[tokio::test]
+async fn a_boxed_client_takes_a_body_that_is_not_sync_and_gives_one_that_is() {
+    let router = axum::Router::new().fallback(async || "hello");
+    let response = BoxClient::new(StandardLayer::new().layer(router)).send(get(A)).await.unwrap();
+    let _: &dyn Sync = &response;
+    assert_eq!(text(response.into_body()).await, "hello");
 }

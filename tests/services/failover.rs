@@ -187,13 +187,17 @@ async fn host_and_credentials_follow_the_endpoint_and_reach_no_other_server() {
     let client = FailoverLayer::new([key(A, "1"), key(B, "2")]).unwrap().layer(hosts.clone());
     for url in ["HTTP://A.test:80/x?y=1", "http://other.test/", "/path"] {
         let mut request = get(url);
-        *request.headers_mut() = headers("host: old | authorization: for-a | accept: */*");
+        *request.headers_mut() =
+            headers("host: old | authorization: for-a | accept: */* | private-token: a");
         client.clone().oneshot(request).await.unwrap();
     }
     let seen = [hosts.a.requests(), hosts.b.requests()].concat().into_iter();
     let expected = [
-        ("http://a.test/x?y=1", "host:a.test | authorization: for-a | accept: */* | x-key:1"),
-        ("http://other.test/", "host: old | authorization: for-a | accept: */*"),
+        (
+            "http://a.test/x?y=1",
+            "host:a.test | authorization: for-a | accept: */* | private-token: a | x-key:1",
+        ),
+        ("http://other.test/", "host: old | authorization: for-a | accept: */* | private-token: a"),
         ("http://a.test/path", "host:a.test | accept: */* | x-key:1"),
         ("http://b.test/x?y=1", "host:b.test | accept: */* | x-key:2"),
     ];

@@ -39,7 +39,7 @@ async fn a_hook_sees_the_number_the_time_left_the_last_outcome_and_the_body() {
     });
     let retry = RetryLayer::new().deadline(secs(60.0)).schedule(Schedule::constant(secs(10.0)));
     let hosts = Hosts::new(&["503", "reset", "200"], &[]);
-    let client = StandardLayer::new().retry(retry).prepare(hook).layer(hosts.clone());
+    let client = StandardLayer::new().prepare(hook).retry(retry).layer(hosts.clone());
     client.oneshot(request(Method::PUT, A, "order")).await.unwrap();
     assert_eq!(
         notes(&hosts.a),

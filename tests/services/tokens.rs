@@ -9,12 +9,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use tokio::sync::Barrier;
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt};
-use tower_http_retry::body::ReadBodies;
+use tower_http_retry::body::CloneBodies;
 use tower_http_retry::prepare::Token;
 use tower_http_retry::{ErrorKind, History, PrepareLayer, StandardLayer};
 
 /// Each fetch takes 50 ms and gives its number, but for the one that fails.
-fn counting(url: &str, failing: usize) -> (StandardLayer<ReadBodies>, impl Fn() -> usize + use<>) {
+fn counting(
+    url: &str,
+    failing: usize,
+) -> (StandardLayer<CloneBodies, PrepareLayer>, impl Fn() -> usize + use<>) {
     let fetches = Arc::new(AtomicUsize::new(0));
     let count = fetches.clone();
     let token = Token::new([url], move || {

@@ -8,7 +8,7 @@ use tower::{Layer, ServiceBuilder, ServiceExt};
 use tower_http_retry::breaker::CircuitState::{Closed, HalfOpen, Open};
 use tower_http_retry::classify::ErrorClass;
 use tower_http_retry::retry::Stop;
-use tower_http_retry::{BreakerLayer, RetryLayer, StandardLayer};
+use tower_http_retry::{BreakerLayer, HedgeLayer, RetryLayer, StandardLayer};
 
 fn hair_trigger() -> BreakerLayer {
     BreakerLayer::new().failure_threshold(1).unwrap()
@@ -178,4 +178,18 @@ async fn refusals_use_up_none_of_the_attempts() {
         RetryLayer::new().schedule(tower_http_retry::backoff::Schedule::constant(secs(0.1)));
     assert_eq!(send(&retry.layer(hair_trigger().layer(script.clone())), API).await.unwrap(), 200);
     assert_eq!(script.gaps(), [1.0, 2.0, 4.0, 8.0].map(secs));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_is_answered_with_a_failure_does_not_count_with_or_without_optional_parts() {
+    for has_hedging in [false, true] {
+        let breaker = hair_trigger();
+        let retry = RetryLayer::new().max_retries(1);
+        let mut layer = StandardLayer::new().retry(retry).breaker(breaker.clone());
+        if has_hedging {
+            layer = layer.hedge(HedgeLayer::new());
+        }
+        assert_eq!(send(&layer.layer(Script::new(&["408", "500"])), API).await.unwrap(), 500);
+        assert_eq!(breaker.state(API), Closed, "{has_hedging}");
+    }
 }
