@@ -10,7 +10,7 @@ use crate::util::key::shown;
 use crate::util::scope::{Group, Scope};
 use crate::util::{clock, lock};
 use http::Extensions;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -63,8 +63,16 @@ impl Origin {
         instant.saturating_duration_since(self.start).as_secs_f64()
     }
 
+    #[inline]
     pub(super) fn now(&self) -> f64 {
         self.time(Instant::now())
+    }
+
+    /// Reads the clock under the lock. An earlier reading could lie before another thread's latest
+    /// send, which would look like a slot that is not yet due.
+    #[inline]
+    pub(super) fn lock_with_time(&self) -> (MutexGuard<'_, Inner>, f64) {
+        (lock(&self.inner), self.now())
     }
 
     pub(super) fn instant(&self, time: f64) -> Instant {

@@ -40,21 +40,16 @@ impl Origins {
 
     /// The request's origin, or `None` if it is new and there is no room for it.
     #[inline]
-    pub(super) fn of(
-        &self,
-        request: &Parts,
-        channel: Channel,
-        now: Instant,
-    ) -> Option<Arc<Origin>> {
+    pub(super) fn of(&self, request: &Parts, channel: Channel) -> Option<Arc<Origin>> {
         if let Some(key) = self.settings.key.as_ref().and_then(|key| key(request)) {
-            return self.named(&self.hashed(&key), now);
+            return self.named(&self.hashed(&key));
         }
-        self.of_uri(&request.uri, channel, now)
+        self.of_uri(&request.uri, channel)
     }
 
     /// Like [`of`](Self::of), where the user has given no key.
     #[inline]
-    pub(super) fn of_uri(&self, uri: &Uri, channel: Channel, now: Instant) -> Option<Arc<Origin>> {
+    pub(super) fn of_uri(&self, uri: &Uri, channel: Channel) -> Option<Arc<Origin>> {
         let known = &mut *lock(&self.known);
         let (scheme, authority) =
             (uri.scheme_str().unwrap_or(""), uri.authority().map(|it| it.as_str()));
@@ -65,7 +60,7 @@ impl Origins {
             return Some(origin);
         }
         channel.write_key(&mut known.table.key, uri.scheme(), uri.authority());
-        let origin = self.entry(known, now)?;
+        let origin = self.entry(known)?;
         scheme.clone_into(&mut known.recent.scheme);
         authority.unwrap_or("").clone_into(&mut known.recent.authority);
         known.recent.origin = Arc::downgrade(&origin);
@@ -73,10 +68,10 @@ impl Origins {
     }
 
     /// Like [`of`](Self::of), by the key that the table uses.
-    pub(super) fn named(&self, key: &str, now: Instant) -> Option<Arc<Origin>> {
+    pub(super) fn named(&self, key: &str) -> Option<Arc<Origin>> {
         let known = &mut *lock(&self.known);
         key.clone_into(&mut known.table.key);
-        self.entry(known, now)
+        self.entry(known)
     }
 
     /// Looks up one of the user's keys, the origin of any URL, or a channel's name.
@@ -104,13 +99,14 @@ impl Origins {
     }
 
     #[inline]
-    fn entry(&self, known: &mut Known, now: Instant) -> Option<Arc<Origin>> {
+    fn entry(&self, known: &mut Known) -> Option<Arc<Origin>> {
         let Known { table, recent } = known;
         if let Some(origin) = table.get() {
             return Some(origin.clone());
         }
         // The insertion may evict it.
         recent.origin = Weak::new();
+        let now = Instant::now();
         let is_exact = self.settings.holds_whole_origin || is_hashed(&table.key);
         let new =
             Arc::new(Origin::new(table.key.as_str().into(), is_exact, self.settings.clone(), now));

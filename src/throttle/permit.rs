@@ -72,8 +72,9 @@ impl Permit {
 
     #[inline(never)]
     fn report(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
-        let (origin, now) = (&self.origin, self.origin.now());
-        let changes = origin.update(|it| it.gate.settle(ticket, feedback, origin.is_exact, now));
+        let origin = &self.origin;
+        let changes =
+            origin.update(|it| it.gate.settle(ticket, feedback, origin.is_exact, origin.now()));
         if let (Some(scope), Some(wait)) = (changes.hold, feedback.wait.map(seconds)) {
             origin.announce_hold(scope, feedback.reason(), wait);
         }

@@ -11,13 +11,11 @@ use super::waiter::Waiter;
 use crate::attempt::{Deadline, NoQueue, Probe};
 use crate::error::Error;
 use crate::util::key::Channel;
-use crate::util::lock;
 use crate::util::scope::Group;
 use http::request::Parts;
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use tokio::time::Instant;
 use tower::{BoxError, Service};
 
 /// A service that paces the requests of the service within. Made by
@@ -49,10 +47,9 @@ impl<S> Throttle<S> {
             return None;
         }
         self.peers.listen();
-        let instant = Instant::now();
-        let origin = self.origins.of_uri(&request.uri, self.channel, instant)?;
-        let (limits, any, now) = (&origin.settings.limits, Demand::default(), origin.time(instant));
-        let mut inner = lock(&origin.inner);
+        let origin = self.origins.of_uri(&request.uri, self.channel)?;
+        let (limits, any) = (&origin.settings.limits, Demand::default());
+        let (mut inner, now) = origin.lock_with_time();
         let Inner { gate, queue, .. } = &mut *inner;
         if !gate.is_healthy() || queue.has_line() || gate.delay(limits, any, now).is_some() {
             return None;
@@ -80,9 +77,9 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         self.peers.listen();
-        let (instant, (head, body)) = (Instant::now(), request.into_parts());
-        let admission = match self.origins.of(&head, self.channel, instant) {
-            Some(origin) => admit(origin, self.peers.clone(), &head, instant),
+        let (head, body) = request.into_parts();
+        let admission = match self.origins.of(&head, self.channel) {
+            Some(origin) => admit(origin, self.peers.clone(), &head),
             None => {
                 let limit = self.origins.settings.max_origins;
                 let message =
@@ -111,12 +108,12 @@ enum Admission {
 }
 
 #[inline]
-fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts, instant: Instant) -> Admission {
-    let (extensions, now) = (&request.extensions, origin.time(instant));
+fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts) -> Admission {
+    let extensions = &request.extensions;
     let demand = origin.demand(extensions, || Group::of(request));
     let (deadline, is_probe) = (extensions.get::<Deadline>(), extensions.get::<Probe>().is_some());
 
-    let mut inner = lock(&origin.inner);
+    let (mut inner, now) = origin.lock_with_time();
     let (Inner { gate, queue, .. }, limits) = (&mut *inner, &origin.settings.limits);
     let is_free = |demand| gate.delay(limits, demand, now).is_none();
     let is_next = || !queue.firsts().any(is_free) && queue.costlier_line(demand).is_none();

@@ -49,10 +49,10 @@ impl Waiter {
     /// Ready when this request may leave.
     pub(super) fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         loop {
-            let (origin, now) = (self.origin.clone(), self.origin.now());
+            let origin = self.origin.clone();
             let (mut passed_over, is_new) = (Vec::new(), self.place.is_none());
-            let due =
-                origin.update(|inner| self.stand(inner, cx.waker(), &mut passed_over, now))?;
+            let due = origin
+                .update(|inner| self.stand(inner, cx.waker(), &mut passed_over, origin.now()))?;
             passed_over.into_iter().for_each(Waker::wake);
             if is_new {
                 self.peers.tell(&origin, &Changes::default());

@@ -3,7 +3,7 @@
 use crate::support::{get, script::Script, secs};
 use crate::{API, send, start};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use http::Response;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
@@ -76,4 +76,22 @@ async fn clamping_does_not_sleep_for_a_retry_that_the_throttle_would_refuse() {
     assert_eq!(send(&client, API).await.unwrap(), 429);
     assert!(send(&client, API).await.unwrap_err().is_throttled());
     assert_eq!(begun.elapsed(), secs(0.0));
+}
+
+#[test]
+fn threads_that_share_a_healthy_origin_never_queue_behind_each_other() {
+    let server =
+        service_fn(|_| std::future::ready(Ok::<_, Infallible>(Response::new(String::new()))));
+    let (standard, alone) =
+        (StandardLayer::new().layer(server), ThrottleLayer::new().layer(server));
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..10_000 {
+                    assert_eq!(send(&standard, API).now_or_never().unwrap().unwrap(), 200);
+                    assert_eq!(send(&alone, API).now_or_never().unwrap().unwrap(), 200);
+                }
+            });
+        }
+    });
 }

@@ -101,7 +101,7 @@ impl Exchange {
     }
 
     fn hear(&self, row: &Row) {
-        let Some(origin) = self.origins.named(&row.0, tokio::time::Instant::now()) else { return };
+        let Some(origin) = self.origins.named(&row.0) else { return };
         let new_holds = origin.update(|inner| {
             let demand = inner.demand();
             inner.link.hear(&mut inner.gate, row, demand, origin.is_exact, origin.now())
