@@ -122,6 +122,16 @@ impl Ledger {
         }
     }
 
+    /// Voids the hints, by request and server, that `forget` takes from the client. One lock covers
+    /// both, so that no hint or retry comes between them.
+    pub fn void_hints<T>(&self, is_void: impl Fn(u64, usize) -> bool, forget: impl FnOnce() -> T) {
+        let mut entries = self.entries.lock().unwrap();
+        for (id, entry) in entries.iter_mut() {
+            entry.hints.retain(|(_, server, _)| !is_void(*id, *server));
+        }
+        forget();
+    }
+
     pub fn count(&self, event: Event) {
         *self.lock().events.entry(event).or_default() += 1;
     }

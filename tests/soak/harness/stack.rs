@@ -129,25 +129,32 @@ impl Stack {
 
     /// The throttle takes random rejections for a limit, and would slow the run to a crawl.
     pub fn keep_pace(&self) {
-        for key in self.keys() {
+        for (server, remainder, key) in self.keys() {
             let rate = self.throttle.state(&key).and_then(|state| state.rate());
             if rate.is_some_and(|rate| rate < SLOWEST_RATE) {
-                self.throttle.clear(&key);
+                // With failover, only the throttle knows which server asked for a wait.
+                let is_forgotten = |id, by| {
+                    self.ledger.setup.has_replicas && id % KEYS == remainder && by == server
+                };
+                self.ledger.void_hints(is_forgotten, || self.throttle.clear(&key));
             }
         }
     }
 
     /// Checks that no request has kept its place in the throttle, and empties the ledger.
     pub fn close_round(&self) {
-        for key in self.keys() {
+        for (.., key) in self.keys() {
             let state = self.throttle.state(&key).expect("every key has been used");
             assert_eq!((state.queued(), state.in_flight()), (0, 0), "the throttle's key {key}");
         }
         self.ledger.forget_requests();
     }
 
-    fn keys(&self) -> impl Iterator<Item = String> {
-        self.urls.iter().flat_map(|url| (0..KEYS).map(move |key| format!("{key} at {url}")))
+    /// Each key of the throttle, after its server and the remainder of its requests' ids.
+    fn keys(&self) -> impl Iterator<Item = (usize, u64, String)> {
+        self.urls.iter().enumerate().flat_map(|(server, url)| {
+            (0..KEYS).map(move |remainder| (server, remainder, format!("{remainder} at {url}")))
+        })
     }
 }
 
