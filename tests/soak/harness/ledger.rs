@@ -122,12 +122,12 @@ impl Ledger {
         }
     }
 
-    /// Voids the hints, by request and server, that `forget` takes from the client. One lock covers
-    /// both, so that no hint or retry comes between them.
+    /// Voids the running hints, by request and server, that `forget` takes from the client. One lock
+    /// covers both, so that no hint or retry comes between them.
     pub fn void_hints<T>(&self, is_void: impl Fn(u64, usize) -> bool, forget: impl FnOnce() -> T) {
-        let mut entries = self.entries.lock().unwrap();
+        let (mut entries, now) = (self.entries.lock().unwrap(), Instant::now());
         for (id, entry) in entries.iter_mut() {
-            entry.hints.retain(|(_, server, _)| !is_void(*id, *server));
+            entry.hints.retain(|(_, server, due)| *due <= now || !is_void(*id, *server));
         }
         forget();
     }
