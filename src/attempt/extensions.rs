@@ -38,10 +38,12 @@ pub(crate) struct NoQueue;
 
 /// Request extension: when the caller stops waiting, and whether this attempt has left by then.
 #[derive(Clone)]
-pub(crate) struct Deadline {
-    pub(crate) at: Instant,
+pub(crate) struct Deadline(Arc<DeadlineState>);
+
+struct DeadlineState {
+    at: Instant,
     /// It only ever rises, because layers in between may send the attempt more than once.
-    stage: Arc<AtomicU8>,
+    stage: AtomicU8,
 }
 
 impl Deadline {
@@ -49,19 +51,23 @@ impl Deadline {
     const SENT: u8 = 2;
 
     pub(crate) fn new(at: Instant) -> Self {
-        Self { at, stage: Arc::default() }
+        Self(Arc::new(DeadlineState { at, stage: AtomicU8::default() }))
+    }
+
+    pub(crate) fn at(&self) -> Instant {
+        self.0.at
     }
 
     pub(crate) fn mark_queued(&self) {
-        self.stage.fetch_max(Self::QUEUED, Relaxed);
+        self.0.stage.fetch_max(Self::QUEUED, Relaxed);
     }
 
     pub(crate) fn mark_sent(&self) {
-        self.stage.fetch_max(Self::SENT, Relaxed);
+        self.0.stage.fetch_max(Self::SENT, Relaxed);
     }
 
     /// Whether a throttle has kept the attempt back for all of its life.
     pub(crate) fn is_queued(&self) -> bool {
-        self.stage.load(Relaxed) == Self::QUEUED
+        self.0.stage.load(Relaxed) == Self::QUEUED
     }
 }

@@ -1,9 +1,8 @@
 //! A body that carries its abilities as function pointers.
 //!
-//! The standard stack's future puts no bound on the request body, so the layers in it cannot ask
-//! for one. The bounds are known when the request comes in, and travel with it from there.
+//! Our futures put no bound on the request body, so the layers in them cannot ask for
+//! one. The bounds are known when the request comes in, and travel with it from there.
 
-use super::mode::sealed::Sealed;
 use super::read_ahead::{Read, ReadAhead};
 use super::{BodyMode, Progress, Resend};
 use crate::attempt::Stop;
@@ -16,7 +15,7 @@ pub(crate) struct Carried<B> {
 }
 
 struct Abilities<B> {
-    split: fn(B, &Extensions) -> (B, B),
+    spare: fn(&mut B, &Extensions) -> B,
     rewind: fn(&B) -> Result<B, Stop>,
     fork: fn(&B) -> Option<B>,
     is_shared: fn(&B) -> bool,
@@ -25,16 +24,39 @@ struct Abilities<B> {
 }
 
 impl<B> Carried<B> {
-    fn beside(&self, body: B) -> Self {
+    /// A body that the mode `M` has made of a `Source`.
+    #[inline]
+    pub(crate) fn new<Source, M: BodyMode<Source, Body = B>>(body: B) -> Self
+    where
+        B: Resend,
+    {
+        let abilities = || Abilities {
+            spare: Resend::spare,
+            rewind: Resend::rewind,
+            fork: Resend::fork,
+            is_shared: Resend::is_shared,
+            progress: Resend::progress,
+            read_ahead: M::read_ahead,
+        };
+        Self { body, abilities }
+    }
+
+    /// Another body of the same request.
+    #[inline]
+    pub(crate) fn beside(&self, body: B) -> Self {
         Self { body, abilities: self.abilities }
+    }
+
+    #[inline]
+    pub(crate) fn progress_of(&self, body: &B) -> Option<Progress> {
+        ((self.abilities)().progress)(body)
     }
 }
 
 impl<B> Resend for Carried<B> {
-    fn split(self, request: &Extensions) -> (Self, Self) {
-        let Self { body, abilities } = self;
-        let (first, spare) = (abilities().split)(body, request);
-        (Self { body: first, abilities }, Self { body: spare, abilities })
+    fn spare(&mut self, request: &Extensions) -> Self {
+        let spare = ((self.abilities)().spare)(&mut self.body, request);
+        self.beside(spare)
     }
 
     fn rewind(&self) -> Result<Self, Stop> {
@@ -50,7 +72,7 @@ impl<B> Resend for Carried<B> {
     }
 
     fn progress(&self) -> Option<Progress> {
-        ((self.abilities)().progress)(&self.body)
+        self.progress_of(&self.body)
     }
 }
 
@@ -59,29 +81,5 @@ impl<B> ReadAhead for Carried<B> {
         let Self { body, abilities } = self;
         let (body, bytes) = (abilities().read_ahead)(body, request)?;
         Ok((Self { body, abilities }, bytes))
-    }
-}
-
-/// The mode `M`, with each body [`Carried`].
-#[derive(Clone, Debug)]
-pub(crate) struct Carrying<M>(pub(crate) M);
-
-impl<B, M: BodyMode<B>> Sealed<B> for Carrying<M> {}
-
-impl<B, M: BodyMode<B>> BodyMode<B> for Carrying<M> {
-    type Body = Carried<M::Body>;
-
-    #[inline]
-    fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
-        let abilities = || Abilities {
-            split: Resend::split,
-            rewind: Resend::rewind,
-            fork: Resend::fork,
-            is_shared: Resend::is_shared,
-            progress: Resend::progress,
-            read_ahead: M::read_ahead,
-        };
-        let (first, spare) = self.0.split(body, request);
-        (Carried { body: first, abilities }, Carried { body: spare, abilities })
     }
 }

@@ -34,7 +34,7 @@ pub use mode::{BodyMode, CloneBodies, ReadBodies, ReplayBodies};
 pub use remake::RemakeBody;
 pub use replay::ReplayBody;
 
-pub(crate) use carried::{Carried, Carrying};
+pub(crate) use carried::Carried;
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
 pub(crate) use progress::{Progress, Upload};
 pub(crate) use read_ahead::ReadAhead;

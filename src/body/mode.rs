@@ -2,7 +2,7 @@
 
 use super::read_ahead::{Read, ReadAhead};
 use super::{ReplayBody, Resend};
-use http::Extensions;
+use http::{Extensions, Request};
 use http_body::Body;
 
 /// How a [`RetryLayer`](crate::RetryLayer) gets a request body of type `B` for each attempt.
@@ -14,7 +14,7 @@ use http_body::Body;
 /// struct Own;
 /// impl BodyMode<Own> for CloneBodies {
 ///     type Body = ();
-/// #   fn split(&self, _: Own, _: &http::Extensions) -> ((), ()) { ((), ()) }
+/// #   fn convert(&self, _: http::Request<Own>) -> http::Request<()> { http::Request::new(()) }
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
@@ -26,9 +26,9 @@ pub trait BodyMode<B>: sealed::Sealed<B> {
     /// The body that the inner service receives.
     type Body: Resend;
 
-    /// The body of the first attempt, and a spare to rewind.
+    /// Gives the request a body that can be sent again.
     #[doc(hidden)]
-    fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body);
+    fn convert(&self, request: Request<B>) -> Request<Self::Body>;
 
     /// The body's bytes for a hook, in a mode that knows how to read them.
     #[doc(hidden)]
@@ -60,8 +60,8 @@ impl<B: Resend> BodyMode<B> for CloneBodies {
     type Body = B;
 
     #[inline]
-    fn split(&self, body: B, request: &Extensions) -> (B, B) {
-        body.split(request)
+    fn convert(&self, request: Request<B>) -> Request<B> {
+        request
     }
 }
 
@@ -82,8 +82,10 @@ impl ReplayBodies {
 impl<B: Body> BodyMode<B> for ReplayBodies {
     type Body = ReplayBody<B>;
 
-    fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
-        ReplayBody::pair(body, self.limit, request.get())
+    fn convert(&self, request: Request<B>) -> Request<Self::Body> {
+        let (head, body) = request.into_parts();
+        let body = ReplayBody::recording(body, self.limit, &head.extensions);
+        Request::from_parts(head, body)
     }
 }
 
@@ -95,8 +97,8 @@ pub struct ReadBodies<M = CloneBodies>(pub(crate) M);
 impl<B, M: BodyMode<B, Body: Body>> BodyMode<B> for ReadBodies<M> {
     type Body = M::Body;
 
-    fn split(&self, body: B, request: &Extensions) -> (Self::Body, Self::Body) {
-        self.0.split(body, request)
+    fn convert(&self, request: Request<B>) -> Request<Self::Body> {
+        self.0.convert(request)
     }
 
     fn read_ahead(body: Self::Body, request: &Extensions) -> Read<Self::Body> {

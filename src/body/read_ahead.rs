@@ -19,15 +19,15 @@ pub trait ReadAhead: Sized {
 }
 
 impl<B: Body + Resend> ReadAhead for B {
-    fn read_ahead(self, request: &Extensions) -> Read<Self> {
+    fn read_ahead(mut self, request: &Extensions) -> Read<Self> {
         if self.is_end_stream() {
             return Ok((self, Some(Bytes::new())));
         }
         if !self.size_hint().exact().is_some_and(|size| self.can_rewind_after(size)) {
             return Ok((self, None));
         }
-        let (first, spare) = self.split(request);
-        let bytes = match pin!(first.collect()).poll(&mut Context::from_waker(Waker::noop())) {
+        let spare = self.spare(request);
+        let bytes = match pin!(self.collect()).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(Ok(collected)) => Some(collected.to_bytes()),
             Poll::Ready(Err(_)) | Poll::Pending => None,
         };

@@ -41,22 +41,19 @@ struct Shared<B> {
 }
 
 impl<B: Body> ReplayBody<B> {
-    /// The first attempt's body, and a spare that is only ever rewound.
-    pub(super) fn pair(body: B, limit: usize, remake: Option<&RemakeBody>) -> (Self, Self) {
-        let first = if body.is_end_stream() {
-            Self::default()
-        } else {
-            let size = body.size_hint();
-            Self::reading(ReplayBuffer::new(body, limit, remake.cloned()), size)
-        };
-        first.split(&Extensions::new())
+    /// The first attempt's body.
+    pub(crate) fn recording(body: B, limit: usize, request: &Extensions) -> Self {
+        if body.is_end_stream() {
+            return Self::default();
+        }
+        let (size, remake) = (body.size_hint(), request.get::<RemakeBody>().cloned());
+        Self::reading(ReplayBuffer::new(body, limit, remake), size)
     }
 }
 
 impl<B> Resend for ReplayBody<B> {
-    fn split(self, _: &Extensions) -> (Self, Self) {
-        let spare = self.reader(0);
-        (self, spare)
+    fn spare(&mut self, _: &Extensions) -> Self {
+        self.reader(0)
     }
 
     fn rewind(&self) -> Result<Self, Stop> {

@@ -13,8 +13,8 @@ use http::Extensions;
     note = "for a body that is not `Clone`, use an outer `RetryLayer::new().replay_bodies(limit)`"
 )]
 pub trait Resend: Sized {
-    /// The body to send now, and a spare for the two methods that follow.
-    fn split(self, request: &Extensions) -> (Self, Self);
+    /// Readies the body to be sent, and returns a spare for the two methods that follow.
+    fn spare(&mut self, request: &Extensions) -> Self;
 
     /// A body that takes the place of the one that was sent.
     fn rewind(&self) -> Result<Self, Stop>;
@@ -40,9 +40,8 @@ pub trait Resend: Sized {
 
 impl<B: Clone> Resend for B {
     #[inline]
-    fn split(self, _: &Extensions) -> (B, B) {
-        let spare = self.clone();
-        (self, spare)
+    fn spare(&mut self, _: &Extensions) -> B {
+        self.clone()
     }
 
     fn rewind(&self) -> Result<B, Stop> {

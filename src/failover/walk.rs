@@ -36,8 +36,8 @@ impl<ReqBody: Resend, ResBody> Walk<ReqBody, ResBody> {
         idempotence: Idempotence,
         request: Request<ReqBody>,
     ) -> Self {
-        let (head, body) = request.into_parts();
-        let (body, spare) = body.split(&head.extensions);
+        let (head, mut body) = request.into_parts();
+        let spare = body.spare(&head.extensions);
         let mut untried: Vec<usize> = (0..pool.endpoints.len()).rev().collect();
         if let (Some(IsHedge), Some(slow)) =
             (head.extensions.get(), head.extensions.get::<EndpointInUse>().map(EndpointInUse::get))

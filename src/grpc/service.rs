@@ -77,6 +77,6 @@ where
 /// The earliest of the caller's, an outer layer's and these.
 fn deadline(head: &Parts, timeouts: [Option<Duration>; 2]) -> Option<Instant> {
     let timeout = timeouts.into_iter().flatten().chain(timeout::read(&head.headers)).min();
-    let outer = head.extensions.get::<Deadline>().map(|deadline| deadline.at);
+    let outer = head.extensions.get::<Deadline>().map(Deadline::at);
     timeout.map(|timeout| clock::after(Instant::now(), timeout)).into_iter().chain(outer).min()
 }

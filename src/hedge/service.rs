@@ -53,8 +53,7 @@ where
         let origin = self.origins.of(&head.uri, self.channel);
         let mut plan = None;
         if let Some(delay) = origin.as_ref().filter(|_| may_copy).and_then(Origin::begin) {
-            let spare;
-            (body, spare) = body.split(&head.extensions);
+            let spare = body.spare(&head.extensions);
             head.extensions.insert(EndpointInUse::default());
             let (delay, service) = (Backoff::lasting(delay), self.inner.clone());
             plan = Some(Plan { delay, service, head: head.clone(), spare, fork: Resend::fork });

@@ -26,11 +26,9 @@ pub(super) struct QuotaName<'a> {
 /// Whether a header may describe a quota. This runs for each header of each response.
 #[inline]
 pub(super) fn is_candidate(name: &str) -> bool {
-    // Wherever a word of five letters stands, two of them begin a chunk. That rules out most names
-    // in a quarter of the steps.
-    const PAIRS: [&[u8; 2]; 8] = [b"li", b"im", b"mi", b"it", b"qu", b"uo", b"ot", b"ta"];
-    let mut pairs = name.as_bytes().chunks(4).filter_map(<[u8]>::first_chunk);
-    pairs.any(|pair| PAIRS.contains(&pair)) && (name.contains("limit") || name.contains("quota"))
+    // Four letters are compared in one step, which is much faster than `contains` on short names.
+    name.as_bytes().windows(4).any(|start| start == b"limi" || start == b"quot")
+        && (name.contains("limit") || name.contains("quota"))
 }
 
 impl<'a> QuotaName<'a> {

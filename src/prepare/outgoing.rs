@@ -47,7 +47,7 @@ impl Outgoing {
     /// What is left until the [deadline](crate::RetryLayer::deadline), if there is one.
     pub fn time_left(&self) -> Option<Duration> {
         let deadline = self.head.extensions.get::<Deadline>()?;
-        Some(deadline.at.saturating_duration_since(Instant::now()))
+        Some(deadline.at().saturating_duration_since(Instant::now()))
     }
 
     fn previous(&self) -> Option<&Previous> {

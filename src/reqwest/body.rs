@@ -1,7 +1,7 @@
 //! A request body that is cloned if it is in memory, and recorded if it streams.
 
 use crate::attempt::Stop;
-use crate::body::{BodyMode, Progress, ReplayBodies, ReplayBody, Resend};
+use crate::body::{Progress, ReplayBody, Resend};
 use bytes::Bytes;
 use http::Extensions;
 use http_body::{Body, Frame, SizeHint};
@@ -18,14 +18,15 @@ pub struct RequestBody(Kind);
 enum Kind {
     /// Kept apart from streams, because reqwest follows a 307 only with bytes.
     Memory(Bytes),
-    Stream(reqwest::Body, ReplayBodies),
-    Recorded(ReplayBody<reqwest::Body>, ReplayBodies),
+    /// With the replay limit.
+    Stream(reqwest::Body, usize),
+    Recorded(ReplayBody<reqwest::Body>),
 }
 
 impl RequestBody {
     pub(super) fn new(mut body: reqwest::Body, replay_limit: usize) -> Self {
         if body.as_bytes().is_none() {
-            return Self(Kind::Stream(body, ReplayBodies::new(replay_limit)));
+            return Self(Kind::Stream(body, replay_limit));
         }
         // The only way to take the bytes without a copy. They come as one frame, or none if empty.
         let mut cx = Context::from_waker(std::task::Waker::noop());
@@ -41,35 +42,35 @@ impl RequestBody {
         match self.0 {
             Kind::Memory(bytes) => bytes.into(),
             Kind::Stream(body, _) => body,
-            Kind::Recorded(body, _) => reqwest::Body::wrap(body),
+            Kind::Recorded(body) => reqwest::Body::wrap(body),
         }
     }
 }
 
 impl Resend for RequestBody {
-    fn split(self, request: &Extensions) -> (Self, Self) {
-        let mode = match &self.0 {
-            Kind::Memory(bytes) => return (Self(Kind::Memory(bytes.clone())), self),
-            Kind::Stream(_, mode) | Kind::Recorded(_, mode) => *mode,
-        };
-        let (first, spare) = match self.0 {
-            Kind::Recorded(body, _) => body.split(request),
-            _ => BodyMode::split(&mode, self.into_reqwest(), request),
-        };
-        (Self(Kind::Recorded(first, mode)), Self(Kind::Recorded(spare, mode)))
+    fn spare(&mut self, request: &Extensions) -> Self {
+        match &mut self.0 {
+            Kind::Memory(bytes) => Self(Kind::Memory(bytes.clone())),
+            Kind::Recorded(body) => Self(Kind::Recorded(body.spare(request))),
+            Kind::Stream(body, limit) => {
+                let body = ReplayBody::recording(std::mem::take(body), *limit, request);
+                self.0 = Kind::Recorded(body);
+                self.spare(request)
+            }
+        }
     }
 
     fn rewind(&self) -> Result<Self, Stop> {
         Ok(Self(match &self.0 {
             Kind::Memory(bytes) => Kind::Memory(bytes.clone()),
-            Kind::Recorded(body, mode) => Kind::Recorded(body.rewind()?, *mode),
-            Kind::Stream(..) => unreachable!("`split` records every stream"),
+            Kind::Recorded(body) => Kind::Recorded(body.rewind()?),
+            Kind::Stream(..) => unreachable!("`spare` records every stream"),
         }))
     }
 
     fn fork(&self) -> Option<Self> {
         match &self.0 {
-            Kind::Recorded(body, mode) => Some(Self(Kind::Recorded(body.fork()?, *mode))),
+            Kind::Recorded(body) => Some(Self(Kind::Recorded(body.fork()?))),
             Kind::Memory(bytes) => Some(Self(Kind::Memory(bytes.clone()))),
             Kind::Stream(..) => None,
         }
@@ -77,7 +78,7 @@ impl Resend for RequestBody {
 
     fn can_rewind_after(&self, bytes: u64) -> bool {
         match &self.0 {
-            Kind::Recorded(body, _) => body.can_rewind_after(bytes),
+            Kind::Recorded(body) => body.can_rewind_after(bytes),
             Kind::Memory(_) => true,
             Kind::Stream(..) => false,
         }
@@ -85,7 +86,7 @@ impl Resend for RequestBody {
 
     fn progress(&self) -> Option<Progress> {
         match &self.0 {
-            Kind::Recorded(body, _) => body.progress(),
+            Kind::Recorded(body) => body.progress(),
             Kind::Memory(_) | Kind::Stream(..) => None,
         }
     }
@@ -110,7 +111,7 @@ impl Body for RequestBody {
             Kind::Memory(bytes) if bytes.is_empty() => Poll::Ready(None),
             Kind::Memory(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
             Kind::Stream(body, _) => Pin::new(body).poll_frame(cx).map_err(Into::into),
-            Kind::Recorded(body, _) => Pin::new(body).poll_frame(cx),
+            Kind::Recorded(body) => Pin::new(body).poll_frame(cx),
         }
     }
 
@@ -118,7 +119,7 @@ impl Body for RequestBody {
         match &self.0 {
             Kind::Memory(bytes) => bytes.is_empty(),
             Kind::Stream(body, _) => body.is_end_stream(),
-            Kind::Recorded(body, _) => body.is_end_stream(),
+            Kind::Recorded(body) => body.is_end_stream(),
         }
     }
 
@@ -126,7 +127,7 @@ impl Body for RequestBody {
         match &self.0 {
             Kind::Memory(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Kind::Stream(body, _) => body.size_hint(),
-            Kind::Recorded(body, _) => body.size_hint(),
+            Kind::Recorded(body) => body.size_hint(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::sender::Sender;
 use crate::attempt::{CopyMayHaveRun, IdempotencyKey, Outcome, Previous, Snapshot};
 use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
 use crate::backoff::Backoff;
-use crate::body::{BodyMode, Resend, has_content};
+use crate::body::{BodyMode, Carried, Resend, has_content};
 use crate::error::Error;
 use crate::telemetry;
 use http::{Request, Response};
@@ -30,9 +30,7 @@ pin_project! {
 struct State<S, ReqBody, ResBody> {
     sender: S,
     head: Snapshot,
-    spare_body: ReqBody,
-    rewind: fn(&ReqBody) -> Result<ReqBody, Stop>,
-    is_shared: fn(&ReqBody) -> bool,
+    spare_body: Carried<ReqBody>,
     /// That of the attempt in progress.
     deadline: Option<Deadline>,
     /// Set if we made it.
@@ -60,39 +58,28 @@ where
 {
     /// Sends the first attempt through `sender`, which was polled ready. Its clone serves the retries.
     #[inline]
-    pub(crate) fn start<B>(
+    pub(crate) fn start<B, M: BodyMode<B, Body = ReqBody>>(
         sender: &mut S,
-        mode: &impl BodyMode<B, Body = ReqBody>,
-        mut request: Request<B>,
+        mode: &M,
+        request: Request<B>,
     ) -> Self
     where
         S: Clone,
         ReqBody: Resend,
     {
-        let settings = sender.settings();
+        let (settings, mut request) = (sender.settings(), mode.convert(request));
         let key = settings.generate_keys.then(|| settings.add_key(&mut request)).flatten();
         let deadline = settings.begin(request.extensions()).map(Deadline::new);
         let head = Snapshot::of(&request);
         if let Some(deadline) = &deadline {
             request.extensions_mut().insert(deadline.clone());
         }
-        let (parts, body) = request.into_parts();
-        let (body, spare_body) = mode.split(body, &head.extensions);
+        let spare_body = Carried::new::<B, M>(request.body_mut().spare(&head.extensions));
         telemetry::attempt_begun();
-        Self {
-            attempt: Some(sender.send(parts, body)),
-            timer: None,
-            state: State {
-                sender: sender.clone(),
-                head,
-                spare_body,
-                rewind: Resend::rewind,
-                is_shared: Resend::is_shared,
-                deadline,
-                key,
-                retrying: None,
-            },
-        }
+        let attempt = Some(sender.send(request, &spare_body));
+        let sender = sender.clone();
+        let state = State { sender, head, spare_body, deadline, key, retrying: None };
+        Self { attempt, timer: None, state }
     }
 
     #[inline]
@@ -122,7 +109,7 @@ where
         }
 
         if let Some(deadline) = &this.state.deadline {
-            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline.at)));
+            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline.at())));
             if timer.as_mut().poll(cx).is_ready() {
                 let has_left = this.attempt.is_some() && !deadline.is_queued();
                 this.attempt.set(None);
@@ -161,7 +148,7 @@ where
         }
         let step = run.step(self.sender.settings(), self.subject(), (&result).into(), || {
             let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
-            let body = (self.rewind)(&self.spare_body)?;
+            let body = self.spare_body.rewind()?.body;
             Ok(head.map(|()| body))
         });
         match step {
@@ -214,12 +201,11 @@ where
         }
         let mut pause = slot.take().expect("a pause stands between any two attempts");
         if let Some(deadline) = &mut self.deadline {
-            *deadline = Deadline::new(deadline.at);
+            *deadline = Deadline::new(deadline.at());
             pause.next.extensions_mut().insert(deadline.clone());
         }
         telemetry::attempt_begun();
-        let (head, body) = pause.next.into_parts();
-        Poll::Ready(Ok(self.sender.send(head, body)))
+        Poll::Ready(Ok(self.sender.send(pause.next, &self.spare_body)))
     }
 
     fn add_key(
@@ -249,9 +235,9 @@ where
     fn subject(&self) -> Subject<'_> {
         let Snapshot { method, uri, extensions, .. } = &self.head;
         let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
-        let is_body_shared = (self.is_shared)(&self.spare_body)
+        let is_body_shared = self.spare_body.is_shared()
             && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));
-        let deadline = self.deadline.as_ref().map(|deadline| deadline.at);
+        let deadline = self.deadline.as_ref().map(Deadline::at);
         Subject { method, uri, extensions, has_key, is_body_shared, deadline }
     }
 }

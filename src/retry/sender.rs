@@ -2,8 +2,8 @@
 
 use super::settings::Settings;
 use crate::attempt::Snapshot;
+use crate::body::Carried;
 use crate::error::Error;
-use http::request::Parts;
 use http::{Request, Response};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ pub(crate) trait Sender<ReqBody> {
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>>;
 
-    fn send(&mut self, head: Parts, body: ReqBody) -> Self::Attempt;
+    /// The request stays in one piece, since each move of its head is a measurable cost.
+    fn send(&mut self, request: Request<ReqBody>, spare: &Carried<ReqBody>) -> Self::Attempt;
 
     fn poll_attempt(
         &self,
@@ -55,8 +56,8 @@ where
     }
 
     #[inline]
-    fn send(&mut self, head: Parts, body: ReqBody) -> S::Future {
-        self.inner.call(Request::from_parts(head, body))
+    fn send(&mut self, request: Request<ReqBody>, _: &Carried<ReqBody>) -> S::Future {
+        self.inner.call(request)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use super::Standard;
 use super::sender::StandardSender;
 use super::stack::Layers;
 use super::timeout::Limits;
-use crate::body::{Carrying, CloneBodies, ReadBodies};
+use crate::body::{CloneBodies, ReadBodies};
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
 use crate::failover::FailoverLayer;
@@ -193,7 +193,7 @@ impl<M, P> StandardLayer<M, P> {
             prepare,
             limits: self.limits,
         });
-        Standard { sender: StandardSender { client: inner, layers }, mode: Carrying(mode) }
+        Standard { sender: StandardSender { client: inner, layers }, mode }
     }
 }
 

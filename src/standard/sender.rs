@@ -11,7 +11,6 @@ use crate::body::Carried;
 use crate::error::Error;
 use crate::retry::{Sender, Settings};
 use crate::throttle::Permit;
-use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -34,7 +33,7 @@ pin_project! {
     }
 }
 
-impl<S, ReqBody, ResBody> Sender<Carried<ReqBody>> for StandardSender<S>
+impl<S, ReqBody, ResBody> Sender<ReqBody> for StandardSender<S>
 where
     S: Service<Request<ReqBody>, Response = Response<ResBody>, Error: Into<BoxError>> + Clone,
     ResBody: Body<Error: Into<BoxError>>,
@@ -54,20 +53,21 @@ where
     }
 
     #[inline]
-    fn send(&mut self, head: Parts, body: Carried<ReqBody>) -> Self::Attempt {
+    fn send(&mut self, request: Request<ReqBody>, spare: &Carried<ReqBody>) -> Self::Attempt {
         let Self { client, layers } = self;
         if !layers.has_optional()
             && layers.breaker.allows_direct()
-            && let Some(permit) = layers.throttle.admit_direct(&head)
+            && let Some(permit) = layers.throttle.admit_direct(&request)
         {
-            let is_resent = head.extensions.get::<Resent>().is_some();
-            let response = layers.limits.send(client, head, body);
+            let is_resent = request.extensions().get::<Resent>().is_some();
+            let progress = spare.progress_of(request.body());
+            let response = layers.limits.send(client, request, progress);
             return Attempt::Direct { response, permit, is_resent };
         }
         // The instance that is ready goes along, with whatever it has reserved.
         let clone = client.clone();
         let mut stack = layers.around(std::mem::replace(client, clone));
-        Attempt::Layered { response: stack.call(Request::from_parts(head, body)) }
+        Attempt::Layered { response: stack.call(request.map(|body| spare.beside(body))) }
     }
 
     #[inline]

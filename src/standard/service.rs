@@ -2,7 +2,7 @@
 
 use super::ResponseBody;
 use super::sender::{Attempt, StandardSender};
-use crate::body::{BodyMode, Carried, Carrying, CloneBodies};
+use crate::body::{BodyMode, CloneBodies};
 use crate::error::Error;
 use crate::retry::{Driver, Sender};
 use http::{Request, Response};
@@ -19,7 +19,7 @@ use tower::{BoxError, Service};
 #[rustfmt::skip] // rustc quotes the next line when a method call fails in the wrong body mode.
 pub struct Standard<S, M = CloneBodies> { // A body that is not `Clone` needs `replay_bodies(limit)`.
     pub(super) sender: StandardSender<S>,
-    pub(super) mode: Carrying<M>,
+    pub(super) mode: M,
 }
 
 impl<S, M> Standard<S, M> {
@@ -52,7 +52,7 @@ pin_project! {
     #[must_use = "futures do nothing unless you `.await` or poll them"]
     pub struct ResponseFuture<S, F, ReqBody, ResBody> {
         #[pin]
-        driver: Driver<StandardSender<S>, Attempt<S, F, ReqBody, ResBody>, Carried<ReqBody>, ResponseBody<ResBody>>,
+        driver: Driver<StandardSender<S>, Attempt<S, F, ReqBody, ResBody>, ReqBody, ResponseBody<ResBody>>,
     }
 }
 

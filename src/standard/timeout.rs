@@ -5,10 +5,9 @@ use super::attempt_timer::AttemptTimer;
 use super::event_stream::{self, Opening};
 use super::rejection;
 use crate::attempt::RetryOverride;
-use crate::body::{Carried, Resend, method_gets_body};
+use crate::body::{Carried, Progress, Resend, method_gets_body};
 use crate::buffer::{BufferedBody, End, Reading};
 use crate::error::Error;
-use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -32,16 +31,15 @@ impl Limits {
     pub(super) fn send<S: Service<Request<ReqBody>>, ReqBody, ResBody>(
         mut self,
         client: &mut S,
-        head: Parts,
-        body: Carried<ReqBody>,
+        request: Request<ReqBody>,
+        upload: Option<Progress>,
     ) -> TimeoutFuture<S::Future, ResBody> {
-        let gets_body = method_gets_body(&head.method);
-        if let Some(own) = head.extensions.get::<RetryOverride>() {
+        let gets_body = method_gets_body(request.method());
+        if let Some(own) = request.extensions().get::<RetryOverride>() {
             self.attempt = own.attempt_timeout.unwrap_or(self.attempt);
             self.idle = own.idle_timeout.unwrap_or(self.idle);
         }
-        let timer = AttemptTimer::new(body.progress());
-        let response = client.call(Request::from_parts(head, body.body));
+        let (response, timer) = (client.call(request), AttemptTimer::new(upload));
         TimeoutFuture { response, timer, reading: None, gets_body, limits: self }
     }
 }
@@ -68,8 +66,8 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
-        let (head, body) = request.into_parts();
-        self.limits.send(&mut self.inner, head, body)
+        let upload = request.body().progress();
+        self.limits.send(&mut self.inner, request.map(|carried| carried.body), upload)
     }
 }
 

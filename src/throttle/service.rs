@@ -42,12 +42,12 @@ impl<S> Throttle<S> {
 
     /// Lets a request leave unread if its origin is healthy, and so treats all requests alike.
     #[inline]
-    pub(crate) fn admit_direct(&self, request: &Parts) -> Option<Permit> {
+    pub(crate) fn admit_direct<B>(&self, request: &Request<B>) -> Option<Permit> {
         if self.origins.settings.key.is_some() {
             return None;
         }
         self.peers.listen();
-        let origin = self.origins.of_uri(&request.uri, self.channel)?;
+        let origin = self.origins.of_uri(request.uri(), self.channel)?;
         let (limits, any) = (&origin.settings.limits, Demand::default());
         let (mut inner, now) = origin.lock_with_time();
         let Inner { gate, queue, .. } = &mut *inner;
@@ -56,7 +56,7 @@ impl<S> Throttle<S> {
         }
         let ticket = gate.on_send(limits, any, now, now);
         drop(inner);
-        request.extensions.get().inspect(|deadline| Deadline::mark_sent(deadline));
+        request.extensions().get().inspect(|deadline| Deadline::mark_sent(deadline));
         Some(Permit::new(origin, self.peers.clone(), ticket))
     }
 }
@@ -134,6 +134,7 @@ fn admit(origin: Arc<Origin>, peers: Peers, request: &Parts) -> Admission {
         return Admission::Refused(refusal("the request would have to wait", hold));
     }
     drop(inner);
-    let deadline = deadline.inspect(|it| it.mark_queued()).map(|deadline| origin.time(deadline.at));
+    let deadline =
+        deadline.inspect(|it| it.mark_queued()).map(|deadline| origin.time(deadline.at()));
     Admission::Later(Waiter::new(origin, peers, Waiting { demand, since: now, deadline }, is_probe))
 }
