@@ -8,6 +8,9 @@ use serde::{Deserialize, Deserializer};
 use std::fmt;
 use std::time::Duration;
 
+/// A longer one is a slip, such as milliseconds written as hours.
+const MAX_DURATION: Duration = Duration::from_secs(365 * 86_400);
+
 /// Calls a builder method if its key was given.
 pub(super) fn set<L, T>(layer: L, value: Option<T>, method: impl FnOnce(L, T) -> L) -> L {
     match value {
@@ -79,11 +82,19 @@ macro_rules! from_text {
     };
 }
 
-from_text!(Time, r#"a duration with its unit, such as "250ms", "1.5s" or "2m""#, duration);
-from_text!(Timeout, r#""off" or a duration above zero with its unit, such as "1.5s""#, |text| {
-    let is_off = ["off", "none"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    if is_off { Some(None) } else { duration(text).filter(|it| !it.is_zero()).map(Some) }
-});
+from_text!(
+    Time,
+    r#"a duration of at most a year, with its unit, such as "250ms", "1.5s" or "2m""#,
+    duration
+);
+from_text!(
+    Timeout,
+    r#""off" or a duration above zero and at most a year, with its unit, such as "1.5s""#,
+    |text| {
+        let is_off = ["off", "none"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        if is_off { Some(None) } else { duration(text).filter(|it| !it.is_zero()).map(Some) }
+    }
+);
 from_text!(Retries, r#"a whole number from 0, or "unlimited""#, |text| {
     text.parse().ok().or(text.eq_ignore_ascii_case("unlimited").then_some(u32::MAX))
 });
@@ -91,5 +102,6 @@ from_text!(Status, "a status from 100 to 999", |text| text.parse().ok());
 from_text!(MethodName, "an HTTP method", |text| text.to_ascii_uppercase().parse().ok());
 
 fn duration(text: &str) -> Option<Duration> {
-    text.to_ascii_lowercase().parse::<SignedDuration>().ok()?.try_into().ok()
+    let duration = text.to_ascii_lowercase().parse::<SignedDuration>().ok()?.try_into().ok()?;
+    (duration <= MAX_DURATION).then_some(duration)
 }

@@ -75,8 +75,8 @@ impl Origin {
         (lock(&self.inner), self.now())
     }
 
-    pub(super) fn instant(&self, time: f64) -> Instant {
-        clock::after(self.start, seconds(time))
+    pub(super) fn instant(&self, time: f64) -> Option<Instant> {
+        clock::if_ever(self.start, seconds(time))
     }
 
     /// Changes the state, and wakes the waiters that can leave sooner for it.

@@ -57,7 +57,9 @@ impl Waiter {
             if is_new {
                 self.peers.tell(&origin, &Changes::default());
             }
-            let Some(due) = due.map(|due| origin.instant(due)) else { return Poll::Ready(Ok(())) };
+            let Some(due) = due else { return Poll::Ready(Ok(())) };
+            // A timer for an earlier time would fire again and again once a paused clock got there.
+            let Some(due) = origin.instant(due) else { return Poll::Pending };
             let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
             if timer.deadline() != due {
                 timer.as_mut().reset(due);

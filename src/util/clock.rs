@@ -11,6 +11,11 @@ pub(crate) fn after(start: Instant, wait: Duration) -> Instant {
     start + wait.min(FOREVER)
 }
 
+/// Like [`after`], but `None` for a time that never comes.
+pub(crate) fn if_ever(start: Instant, wait: Duration) -> Option<Instant> {
+    (wait < FOREVER).then(|| start + wait)
+}
+
 /// `duration` times a non-negative `factor`, saturating. `Duration::mul_f64` panics instead.
 pub(crate) fn scale(duration: Duration, factor: f64) -> Duration {
     Duration::try_from_secs_f64(duration.as_secs_f64() * factor).unwrap_or(Duration::MAX)

@@ -97,6 +97,7 @@ fn an_error_names_the_key_in_any_format() {
         ("endpoints = ['http://a:hunter2@b']", "endpoints", "`url`"),
         ("endpoints = 'http://a:hunter2@b'", "endpoints", "`url`"),
         ("endpoints = [['http://a']]", "endpoints", "`url`"),
+        ("throttle = { rate = 1, per = '9000h' }", "throttle.per", "a year"),
         ("throttle.per = '1s'", "throttle.per", "rate"),
     ] {
         let json = toml::from_str::<serde_json::Value>(text).unwrap();

@@ -54,6 +54,15 @@ async fn a_request_left_unpolled_at_an_inner_limit_does_not_block_its_origin() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_turn_that_never_comes_leaves_the_runtime_idle() {
+    let century = secs(100.0 * 365.0 * 86_400.0);
+    let throttle = ThrottleLayer::new().rate(1, 2 * century).unwrap();
+    let client = throttle.layer(server(|_| (200, String::new())));
+    send(&client, API).await.unwrap();
+    assert!(timeout(century, send(&client, API)).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
 async fn callers_hear_within_minutes_of_an_origin_that_only_ever_asks_for_a_wait() {
     for step in ["503 retry-after: 30", "429 retry-after: 30", "503"] {
         let (client, start) = (StandardLayer::new().layer(Script::new(&[step])), Instant::now());
