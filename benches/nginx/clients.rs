@@ -23,8 +23,9 @@ pub enum Contender {
     Told(u32),
     /// Has at most this many requests in flight.
     Capped(usize),
-    /// One of several processes, with the URL of Redis or an empty one.
-    Process(String),
+    /// One of several processes, with the URL of Redis or an empty one, and the pause after
+    /// each request.
+    Process(String, Duration),
     RetryAlone,
     ReqwestRetry,
     Backon,
@@ -36,7 +37,7 @@ pub enum Contender {
 impl Contender {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Standard | Self::Process(_) => "StandardLayer",
+            Self::Standard | Self::Process(..) => "StandardLayer",
             Self::Cautious => "StandardLayer, cautious start",
             Self::Told(_) => "StandardLayer, rate given",
             Self::Capped(_) => "RetryLayer, concurrency given",
@@ -63,16 +64,17 @@ impl Contender {
         requests: usize,
         tasks: usize,
     ) -> usize {
-        let batch = Batch { url, requests, tasks, cutoff };
+        let pause = if let Self::Process(_, pause) = self { *pause } else { Duration::ZERO };
+        let batch = Batch { url, requests, tasks, cutoff, pause };
         let retry = RetryLayer::new().max_retries(5);
         let throttle = ThrottleLayer::new();
         let throttle = match self {
             Self::Cautious => throttle.cautious_start(true),
             Self::Told(rate) => throttle.rate(*rate, Duration::from_secs(1)).unwrap(),
-            Self::Process(redis) if !redis.is_empty() => {
+            Self::Process(redis, _) if !redis.is_empty() => {
                 throttle.store(RedisStore::new(redis, "bench").unwrap())
             }
-            Self::Standard | Self::Process(_) => throttle,
+            Self::Standard | Self::Process(..) => throttle,
             Self::RetryAlone => return batch.through(retry.layer(http1())).await,
             Self::Capped(limit) => {
                 return batch.through(retry.layer(ConcurrencyLimit::new(http1(), *limit))).await;
@@ -113,6 +115,7 @@ struct Batch<'a> {
     requests: usize,
     tasks: usize,
     cutoff: Duration,
+    pause: Duration,
 }
 
 impl Batch<'_> {
@@ -128,6 +131,9 @@ impl Batch<'_> {
         let task = || async {
             while started.fetch_add(1, Relaxed) < self.requests {
                 failed.fetch_add(usize::from(!send().await), Relaxed);
+                if !self.pause.is_zero() {
+                    tokio::time::sleep(self.pause).await;
+                }
             }
         };
         let tasks = futures_util::future::join_all((0..self.tasks).map(|_| task()));

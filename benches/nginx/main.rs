@@ -21,6 +21,8 @@ use support::nginx::Nginx;
 
 const TASKS: usize = 64;
 const BURST: usize = 10;
+/// The requests of a process with little of the work.
+const LIGHT: usize = 33;
 
 /// What nginx logged for one run: seconds from its first request, and status.
 struct Run {
@@ -63,8 +65,12 @@ fn main() {
     let arguments: Vec<String> =
         std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    if let ["process", url, redis] = arguments[..] {
-        return print!("{}", Process(redis.to_owned()).run(url, 500, TASKS / 4));
+    if let ["process", url, redis, requests] = arguments[..] {
+        let requests = requests.parse().unwrap();
+        // A light process sends one at a time, so that it is at work for most of the run.
+        let (tasks, pause) = if requests > LIGHT { (TASKS / 4, 0) } else { (1, 500) };
+        let process = Process(redis.to_owned(), Duration::from_millis(pause));
+        return print!("{}", process.run(url, requests, tasks));
     }
     if arguments == ["stock"] {
         return stock::compare();
@@ -91,9 +97,11 @@ fn main() {
         }
     }
     if arguments != ["ours"] {
-        let redis = redis::Redis::start();
-        four_processes(&nginx, "four processes, with Redis", &redis.url());
-        four_processes(&nginx, "four processes, without Redis", "");
+        for shares in [[500; 4], [901, LIGHT, LIGHT, LIGHT]] {
+            let redis = redis::Redis::start();
+            four_processes(&nginx, "four processes, with Redis", &redis.url(), shares);
+            four_processes(&nginx, "four processes, without Redis", "", shares);
+        }
     }
     if arguments.is_empty() {
         println!();
@@ -121,15 +129,16 @@ fn compare(nginx: &Nginx, requests: usize, rate: u32, contenders: &[Contender]) 
     runs
 }
 
-fn four_processes(nginx: &Nginx, name: &'static str, redis: &str) {
-    let key = format!("processes-{}", redis.len());
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .args(["process", &nginx.url(&format!("/r50/ok?k={key}")), redis])
-        .stdout(Stdio::piped());
-    let children: Vec<_> = (0..4).map(|_| command.spawn().unwrap()).collect();
+fn four_processes(nginx: &Nginx, name: &'static str, redis: &str, shares: [usize; 4]) {
+    let key = format!("processes-{}-{}", redis.len(), shares[0]);
+    let url = nginx.url(&format!("/r50/ok?k={key}"));
+    let children = shares.map(|requests| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["process", &url, redis, &requests.to_string()]);
+        command.stdout(Stdio::piped()).spawn().unwrap()
+    });
     let outputs = children.into_iter().map(|child| child.wait_with_output().unwrap().stdout);
     let failed =
         outputs.map(|count| String::from_utf8(count).unwrap().parse::<usize>().unwrap()).sum();
-    Run::read(nginx, &key, name, failed).print(2000, 50);
+    Run::read(nginx, &key, name, failed).print(shares.iter().sum(), 50);
 }
