@@ -37,6 +37,7 @@ pub(crate) struct Resumer {
 pub(crate) struct NoQueue;
 
 /// Request extension: when the caller stops waiting, and whether this attempt has left by then.
+/// It is one word, because every response future has room for one.
 #[derive(Clone)]
 pub(crate) struct Deadline(Arc<DeadlineState>);
 

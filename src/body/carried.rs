@@ -1,7 +1,7 @@
 //! A body that carries its abilities as function pointers.
 //!
-//! Our futures put no bound on the request body, so the layers in them cannot ask for
-//! one. The bounds are known when the request comes in, and travel with it from there.
+//! Our futures put no bound on the request body, so the layers in them cannot ask for one.
+//! The bounds are known when the request comes in, and travel with it from there.
 
 use super::read_ahead::{Read, ReadAhead};
 use super::{BodyMode, Progress, Resend};
@@ -46,11 +46,6 @@ impl<B> Carried<B> {
     pub(crate) fn beside(&self, body: B) -> Self {
         Self { body, abilities: self.abilities }
     }
-
-    #[inline]
-    pub(crate) fn progress_of(&self, body: &B) -> Option<Progress> {
-        ((self.abilities)().progress)(body)
-    }
 }
 
 impl<B> Resend for Carried<B> {
@@ -72,7 +67,7 @@ impl<B> Resend for Carried<B> {
     }
 
     fn progress(&self) -> Option<Progress> {
-        self.progress_of(&self.body)
+        ((self.abilities)().progress)(&self.body)
     }
 }
 

@@ -32,7 +32,7 @@ pub trait Resend: Sized {
         !self.is_shared()
     }
 
-    /// How the upload is going, if that can be seen.
+    /// How the upload is going, if that can be seen. A spare shows that of the body it came from.
     fn progress(&self) -> Option<Progress> {
         None
     }

@@ -7,7 +7,7 @@ use super::ResponseBody;
 use super::stack::{Layers, StackFuture};
 use super::timeout::TimeoutFuture;
 use crate::attempt::{Resent, Snapshot};
-use crate::body::Carried;
+use crate::body::{Carried, Resend};
 use crate::error::Error;
 use crate::retry::{Sender, Settings};
 use crate::throttle::Permit;
@@ -60,8 +60,7 @@ where
             && let Some(permit) = layers.throttle.admit_direct(&request)
         {
             let is_resent = request.extensions().get::<Resent>().is_some();
-            let progress = spare.progress_of(request.body());
-            let response = layers.limits.send(client, request, progress);
+            let response = layers.limits.send(client, request, spare.progress());
             return Attempt::Direct { response, permit, is_resent };
         }
         // The instance that is ready goes along, with whatever it has reserved.
