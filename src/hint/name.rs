@@ -26,9 +26,17 @@ pub(super) struct QuotaName<'a> {
 /// Whether a header may describe a quota. This runs for each header of each response.
 #[inline]
 pub(super) fn is_candidate(name: &str) -> bool {
-    // Four letters are compared in one step, which is much faster than `contains` on short names.
-    name.as_bytes().windows(4).any(|start| start == b"limi" || start == b"quot")
-        && (name.contains("limit") || name.contains("quota"))
+    // `contains` is slow on short names. Wherever a word of five letters lies, two of its letters
+    // end one of these chunks.
+    let (chunks, _) = name.as_bytes().get(1..).unwrap_or_default().as_chunks();
+    let may_be_marked = chunks.iter().any(|&[_, _, first, second]| {
+        matches!(&[first, second], b"li" | b"im" | b"mi" | b"it" | b"qu" | b"uo" | b"ot" | b"ta")
+    });
+    may_be_marked && is_marked(name)
+}
+
+fn is_marked(name: &str) -> bool {
+    name.contains("limit") || name.contains("quota")
 }
 
 impl<'a> QuotaName<'a> {
