@@ -6,6 +6,9 @@ use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, Uri,
 /// Before each header: the name's length, the value's length, and whether it is sensitive.
 const WORD: usize = size_of::<usize>();
 const PREFIX: usize = 2 * WORD + 1;
+/// The room for each name, which is above the mean of real ones. Measuring them would cost more
+/// than letting the buffer grow now and then.
+const NAME_ROOM: usize = 24;
 
 /// Cloning a `HeaderMap` allocates for its tables and for each value made at run time. This
 /// copies all headers into one buffer, and leaves the expense to a retry.
@@ -65,7 +68,7 @@ impl Snapshot {
 }
 
 fn flatten(headers: &HeaderMap) -> Vec<u8> {
-    let size = headers.iter().map(|(name, value)| PREFIX + name.as_str().len() + value.len()).sum();
+    let size = headers.values().map(|value| PREFIX + NAME_ROOM + value.len()).sum();
     let mut flat = Vec::with_capacity(size);
     for (name, value) in headers {
         let name = name.as_str().as_bytes();
@@ -77,4 +80,23 @@ fn flatten(headers: &HeaderMap) -> Vec<u8> {
         flat.extend_from_slice(value.as_bytes());
     }
     flat
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Snapshot;
+    use http::{HeaderName, HeaderValue, Request};
+
+    #[test]
+    fn headers_of_any_length_come_back_as_they_were() {
+        let mut request = Request::new(());
+        for (name, value, is_sensitive) in [(1, 0, true), (65_535, 1, false), (1, 200_000, false)] {
+            let mut value = HeaderValue::try_from("v".repeat(value)).unwrap();
+            value.set_sensitive(is_sensitive);
+            request.headers_mut().append(HeaderName::try_from("n".repeat(name)).unwrap(), value);
+        }
+        let copy = Snapshot::of(&request).rebuild().unwrap();
+        assert_eq!(copy.headers(), request.headers());
+        assert!(copy.headers().values().map(HeaderValue::is_sensitive).eq([true, false, false]));
+    }
 }
