@@ -2,7 +2,7 @@
 
 use super::drain::Drain;
 use super::run::{Run, Step, Subject};
-use super::sender::Sender;
+use super::sender::{AttemptContext, Sender};
 use crate::attempt::{CopyMayHaveRun, IdempotencyKey, Outcome, Previous, Snapshot};
 use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
 use crate::backoff::Backoff;
@@ -76,7 +76,13 @@ where
         }
         let spare_body = Carried::new::<B, M>(request.body_mut().spare(&head.extensions));
         telemetry::attempt_begun();
-        let attempt = Some(sender.send(request, &spare_body));
+        let context = AttemptContext {
+            head: &head,
+            spare_body: &spare_body,
+            deadline: deadline.as_ref(),
+            is_retry: false,
+        };
+        let attempt = Some(sender.send(request, context));
         let sender = sender.clone();
         let state = State { sender, head, spare_body, deadline, key, retrying: None };
         Self { attempt, timer: None, state }
@@ -89,14 +95,14 @@ where
     ) -> Poll<Result<Response<ResBody>, Error>> {
         let mut this = self.project();
         loop {
-            if let Some(attempt) = this.attempt.as_mut().as_pin_mut() {
-                let result = match this.state.sender.poll_attempt(attempt, &this.state.head, cx) {
-                    Poll::Ready(Ok(response)) if this.state.is_done_with(&response) => {
-                        return Poll::Ready(Ok(response));
-                    }
-                    Poll::Ready(result) => result,
-                    Poll::Pending => break,
-                };
+            if let Some(mut attempt) = this.attempt.as_mut().as_pin_mut() {
+                let mut polled = this.state.sender.poll_attempt(attempt.as_mut(), cx);
+                let Poll::Ready(result) = &mut polled else { break };
+                this.state.sender.finish(attempt, &this.state.head, result);
+                if result.as_ref().is_ok_and(|response| this.state.is_done_with(response)) {
+                    return polled;
+                }
+                let Poll::Ready(result) = polled else { break };
                 this.attempt.set(None);
                 if let Some(result) = this.state.conclude(result) {
                     return Poll::Ready(this.state.add_key(result));
@@ -205,7 +211,10 @@ where
             pause.next.extensions_mut().insert(deadline.clone());
         }
         telemetry::attempt_begun();
-        Poll::Ready(Ok(self.sender.send(pause.next, &self.spare_body)))
+        let Self { sender, head, spare_body, deadline, .. } = self;
+        let context =
+            AttemptContext { head, spare_body, deadline: deadline.as_ref(), is_retry: true };
+        Poll::Ready(Ok(sender.send(pause.next, context)))
     }
 
     fn add_key(

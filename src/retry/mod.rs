@@ -59,5 +59,5 @@ pub use layer::RetryLayer;
 pub use service::Retry;
 
 pub(crate) use driver::Driver;
-pub(crate) use sender::Sender;
+pub(crate) use sender::{AttemptContext, Sender};
 pub(crate) use settings::Settings;

@@ -1,7 +1,7 @@
 //! What the attempts of a request are sent through.
 
 use super::settings::Settings;
-use crate::attempt::Snapshot;
+use crate::attempt::{Deadline, Snapshot};
 use crate::body::Carried;
 use crate::error::Error;
 use http::{Request, Response};
@@ -20,15 +20,36 @@ pub(crate) trait Sender<ReqBody> {
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>>;
 
-    /// The request stays in one piece, since each move of its head is a measurable cost.
-    fn send(&mut self, request: Request<ReqBody>, spare: &Carried<ReqBody>) -> Self::Attempt;
+    fn send(
+        &mut self,
+        request: Request<ReqBody>,
+        context: AttemptContext<'_, ReqBody>,
+    ) -> Self::Attempt;
 
     fn poll_attempt(
         &self,
         attempt: Pin<&mut Self::Attempt>,
-        head: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<Self::ResBody>, Error>>;
+
+    /// Sees the result before the retry layer does. It is lent, since each move is a measurable cost.
+    #[inline]
+    fn finish(
+        &self,
+        _attempt: Pin<&mut Self::Attempt>,
+        _head: &Snapshot,
+        _result: &mut Result<Response<Self::ResBody>, Error>,
+    ) {
+    }
+}
+
+/// What a sender may read in place of the request, which is copied once more if it is borrowed.
+pub(crate) struct AttemptContext<'a, ReqBody> {
+    pub(crate) head: &'a Snapshot,
+    pub(crate) spare_body: &'a Carried<ReqBody>,
+    /// The retry layer's own, which `head` lacks.
+    pub(crate) deadline: Option<&'a Deadline>,
+    pub(crate) is_retry: bool,
 }
 
 /// Sends through any service.
@@ -56,7 +77,7 @@ where
     }
 
     #[inline]
-    fn send(&mut self, request: Request<ReqBody>, _: &Carried<ReqBody>) -> S::Future {
+    fn send(&mut self, request: Request<ReqBody>, _: AttemptContext<'_, ReqBody>) -> S::Future {
         self.inner.call(request)
     }
 
@@ -64,7 +85,6 @@ where
     fn poll_attempt(
         &self,
         attempt: Pin<&mut S::Future>,
-        _: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<ResBody>, Error>> {
         attempt.poll(cx).map_err(Error::wrap)

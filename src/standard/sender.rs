@@ -7,16 +7,16 @@ use super::ResponseBody;
 use super::stack::{Layers, StackFuture};
 use super::timeout::TimeoutFuture;
 use crate::attempt::{Resent, Snapshot};
-use crate::body::{Carried, Resend};
+use crate::body::{Resend, method_gets_body};
 use crate::error::Error;
-use crate::retry::{Sender, Settings};
+use crate::retry::{AttemptContext, Sender, Settings};
 use crate::throttle::Permit;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use tower::{BoxError, Service};
 
 #[derive(Clone, Debug)]
@@ -53,38 +53,53 @@ where
     }
 
     #[inline]
-    fn send(&mut self, request: Request<ReqBody>, spare: &Carried<ReqBody>) -> Self::Attempt {
+    fn send(
+        &mut self,
+        request: Request<ReqBody>,
+        context: AttemptContext<'_, ReqBody>,
+    ) -> Self::Attempt {
         let Self { client, layers } = self;
+        let AttemptContext { head, spare_body, deadline, is_retry } = context;
         if !layers.has_optional()
             && layers.breaker.allows_direct()
-            && let Some(permit) = layers.throttle.admit_direct(&request)
+            && let Some(permit) = layers.throttle.admit_direct(&head.uri)
         {
-            let is_resent = request.extensions().get::<Resent>().is_some();
-            let response = layers.limits.send(client, request, spare.progress());
+            deadline.or_else(|| head.extensions.get()).inspect(|it| it.mark_sent());
+            let is_resent = is_retry || head.extensions.get::<Resent>().is_some();
+            let limits = layers.limits.for_request(&head.extensions);
+            let (gets_body, upload) = (method_gets_body(&head.method), spare_body.progress());
+            let response = limits.around(client.call(request), gets_body, upload);
             return Attempt::Direct { response, permit, is_resent };
         }
         // The instance that is ready goes along, with whatever it has reserved.
         let clone = client.clone();
         let mut stack = layers.around(std::mem::replace(client, clone));
-        Attempt::Layered { response: stack.call(request.map(|body| spare.beside(body))) }
+        Attempt::Layered { response: stack.call(request.map(|body| spare_body.beside(body))) }
     }
 
     #[inline]
     fn poll_attempt(
         &self,
         attempt: Pin<&mut Self::Attempt>,
-        head: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<Self::ResBody>, Error>> {
         match attempt.project() {
-            Projection::Direct { response, permit, is_resent } => {
-                let mut result = ready!(response.poll(cx));
-                self.layers.classify.apply(&mut result);
-                permit.settle(&mut result, Some(head));
-                self.layers.breaker.report(head, *is_resent, &result);
-                Poll::Ready(result)
-            }
+            Projection::Direct { response, .. } => response.poll(cx),
             Projection::Layered { response } => response.poll(cx),
+        }
+    }
+
+    #[inline]
+    fn finish(
+        &self,
+        attempt: Pin<&mut Self::Attempt>,
+        head: &Snapshot,
+        result: &mut Result<Response<Self::ResBody>, Error>,
+    ) {
+        if let Projection::Direct { permit, is_resent, .. } = attempt.project() {
+            self.layers.classify.apply(result);
+            permit.settle(result, Some(head));
+            self.layers.breaker.report(head, *is_resent, result);
         }
     }
 }

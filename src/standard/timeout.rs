@@ -4,13 +4,14 @@ use super::ResponseBody;
 use super::attempt_timer::AttemptTimer;
 use super::event_stream::{self, Opening};
 use super::rejection;
-use crate::attempt::RetryOverride;
+use crate::attempt::{RetryOverride, is_failure};
 use crate::body::{Carried, Progress, Resend, method_gets_body};
 use crate::buffer::{BufferedBody, End, Reading};
 use crate::error::Error;
-use http::{Request, Response};
+use http::{Extensions, Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -26,20 +27,25 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    /// Calls a client that is ready, under these limits or the request's own.
+    /// With the request's own timeouts, if it has any.
     #[inline]
-    pub(super) fn send<S: Service<Request<ReqBody>>, ReqBody, ResBody>(
-        mut self,
-        client: &mut S,
-        request: Request<ReqBody>,
-        upload: Option<Progress>,
-    ) -> TimeoutFuture<S::Future, ResBody> {
-        let gets_body = method_gets_body(request.method());
-        if let Some(own) = request.extensions().get::<RetryOverride>() {
+    pub(super) fn for_request(mut self, request: &Extensions) -> Self {
+        if let Some(own) = request.get::<RetryOverride>() {
             self.attempt = own.attempt_timeout.unwrap_or(self.attempt);
             self.idle = own.idle_timeout.unwrap_or(self.idle);
         }
-        let (response, timer) = (client.call(request), AttemptTimer::new(upload));
+        self
+    }
+
+    /// Puts a response future under these limits.
+    #[inline]
+    pub(super) fn around<F, B>(
+        self,
+        response: F,
+        gets_body: bool,
+        upload: Option<Progress>,
+    ) -> TimeoutFuture<F, B> {
+        let timer = AttemptTimer::new(upload);
         TimeoutFuture { response, timer, reading: None, gets_body, limits: self }
     }
 }
@@ -66,8 +72,9 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
-        let upload = request.body().progress();
-        self.limits.send(&mut self.inner, request.map(|carried| carried.body), upload)
+        let limits = self.limits.for_request(request.extensions());
+        let (gets_body, upload) = (method_gets_body(request.method()), request.body().progress());
+        limits.around(self.inner.call(request.map(|carried| carried.body)), gets_body, upload)
     }
 }
 
@@ -78,6 +85,19 @@ enum Held<B> {
 }
 
 impl<B: Body<Error: Into<BoxError>>> Held<B> {
+    /// Gives the response back if none of its body is to be read.
+    #[inline(never)]
+    fn of(response: Response<B>, limits: &Limits) -> ControlFlow<Response<B>, Box<Self>> {
+        let held = if limits.reads_rejections && rejection::is_worth_reading(&response) {
+            Self::Rejection(rejection::read(response))
+        } else if limits.reads_first_event && event_stream::is_readable(&response) {
+            Self::EventStream(Opening::new(response, limits.idle))
+        } else {
+            return ControlFlow::Break(response);
+        };
+        ControlFlow::Continue(Box::new(held))
+    }
+
     fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
         match self {
             Self::Rejection(reading) => reading.poll_end(cx),
@@ -121,15 +141,16 @@ where
             && let Poll::Ready(result) = this.response.poll(cx)
         {
             let response = result.map_err(Error::wrap)?;
-            let Limits { reads_rejections, reads_first_event, .. } = *this.limits;
-            let held = if gets_body && reads_rejections && rejection::is_worth_reading(&response) {
-                Held::Rejection(rejection::read(response))
-            } else if gets_body && reads_first_event && event_stream::is_readable(&response) {
-                Held::EventStream(Opening::new(response, idle))
-            } else {
-                return Poll::Ready(Ok(ResponseBody::unread(response, gets_body, idle)));
-            };
-            *this.reading = Some(Box::new(held));
+            let unread =
+                |response| Poll::Ready(Ok(ResponseBody::unread(response, gets_body, idle)));
+            // A closer look would borrow the response, which costs every success a copy of it.
+            if !(gets_body && (this.limits.reads_first_event || is_failure(response.status()))) {
+                return unread(response);
+            }
+            match Held::of(response, this.limits) {
+                ControlFlow::Continue(held) => *this.reading = Some(held),
+                ControlFlow::Break(response) => return unread(response),
+            }
         }
         // The reading has a time limit of its own. A timeout now would hide the status.
         if let Some(reading) = this.reading {

@@ -34,9 +34,9 @@ pub(super) struct Delay {
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
     pub(super) demand: Demand,
-    sent: Sent,
+    pub(super) sent: Sent,
     /// Its pacer's, if that is not the origin's.
-    pacer_id: Option<u32>,
+    pub(super) pacer_id: Option<u32>,
 }
 
 /// What an answer changed.
@@ -178,15 +178,17 @@ impl Gate {
         Ticket { demand, sent: pacer.on_send(demand.group, since, now), pacer_id }
     }
 
-    /// Takes in a plain success if nothing about this origin needs the time, which is slow to read.
+    /// Takes in requests that left under a lease.
+    pub(super) fn add_leased(&mut self, count: u32, last_sent_at: f64) {
+        self.in_flight += count;
+        self.pacer.add_leased(count, last_sent_at);
+    }
+
+    /// Takes in plain successes at a healthy origin, which teach nothing.
     #[inline]
-    pub(super) fn settle_if_healthy(&mut self, ticket: &Ticket) -> bool {
-        let is_healthy = self.is_healthy() && ticket.pacer_id.is_none();
-        if is_healthy {
-            self.in_flight -= 1;
-            self.pacer.release();
-        }
-        is_healthy
+    pub(super) fn release(&mut self, count: u32) {
+        self.in_flight -= count;
+        self.pacer.release(count);
     }
 
     /// Takes in the result of a request. With `is_exact`, the origin has no narrower scopes.
@@ -226,7 +228,7 @@ impl Gate {
             changes.was_probe = feedback.is_rejection()
                 && pacer.outage.as_ref().is_some_and(|it| it.is_confirmed());
         } else if pacer_id.is_none() {
-            self.pacer.release();
+            self.pacer.release(1);
         }
 
         let was_held = self.holds.on(demand.group, now).is_some();

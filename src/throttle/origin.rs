@@ -1,7 +1,9 @@
 //! One origin's state, behind its lock.
 
+use super::control::Sent;
 use super::cost::Demand;
 use super::gate::Gate;
+use super::lease::Lease;
 use super::queue::Queue;
 use super::settings::Settings;
 use super::state::OriginState;
@@ -23,7 +25,8 @@ pub(super) struct Origin {
     pub(super) settings: Arc<Settings>,
     /// The zero of the gate's times.
     start: Instant,
-    pub(super) inner: Mutex<Inner>,
+    inner: Mutex<Inner>,
+    pub(super) lease: Lease,
 }
 
 #[derive(Default)]
@@ -49,7 +52,7 @@ impl Origin {
         settings: Arc<Settings>,
         start: Instant,
     ) -> Self {
-        Self { key, is_exact, settings, start, inner: Mutex::default() }
+        Self { key, is_exact, settings, start, inner: Mutex::default(), lease: Lease::default() }
     }
 
     #[inline]
@@ -68,11 +71,19 @@ impl Origin {
         self.time(Instant::now())
     }
 
+    /// Ends the lease, so that the state is whole.
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+        let mut inner = lock(&self.inner);
+        self.lease.end(&mut inner.gate);
+        inner
+    }
+
     /// Reads the clock under the lock. An earlier reading could lie before another thread's latest
     /// send, which would look like a slot that is not yet due.
     #[inline]
     pub(super) fn lock_with_time(&self) -> (MutexGuard<'_, Inner>, f64) {
-        (lock(&self.inner), self.now())
+        (self.lock(), self.now())
     }
 
     pub(super) fn instant(&self, time: f64) -> Option<Instant> {
@@ -82,7 +93,7 @@ impl Origin {
     /// Changes the state, and wakes the waiters that can leave sooner for it.
     #[inline]
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Inner) -> T) -> T {
-        let mut inner = lock(&self.inner);
+        let mut inner = self.lock();
         let result = change(&mut inner);
         if inner.queue.has_line() {
             let (Inner { gate, queue, .. }, now) = (&mut *inner, self.now());
@@ -91,6 +102,40 @@ impl Origin {
             wakers.into_iter().for_each(Waker::wake);
         }
         result
+    }
+
+    /// Lets a request leave unread if the origin is healthy, and so treats all requests alike.
+    #[inline]
+    pub(super) fn send_if_healthy(&self) -> Option<Sent> {
+        self.lease.send(self.now()).or_else(|| self.send_and_grant_lease())
+    }
+
+    fn send_and_grant_lease(&self) -> Option<Sent> {
+        let (limits, any) = (&self.settings.limits, Demand::default());
+        let (mut inner, now) = self.lock_with_time();
+        let Inner { gate, queue, .. } = &mut *inner;
+        if !gate.is_healthy() || queue.has_line() || gate.delay(limits, any, now).is_some() {
+            return None;
+        }
+        let sent = gate.on_send(limits, any, now, now).sent;
+        if limits.are_none() {
+            self.lease.grant(sent, gate.pacer.lease_end());
+        }
+        Some(sent)
+    }
+
+    /// Takes in a plain success if the origin is healthy. That needs no clock, which is slow to read.
+    #[inline]
+    pub(super) fn settle_if_healthy(&self) -> bool {
+        if !self.lease.is_granted() {
+            return self.update(|it| it.gate.is_healthy().then(|| it.gate.release(1)).is_some());
+        }
+        self.lease.count_success();
+        // If the lease has ended just now, another request may wait for this one's place.
+        if !self.lease.is_granted() {
+            self.update(|_| ());
+        }
+        true
     }
 
     /// Logs a new hold, and turns the waiters away if it is too long for them.
@@ -103,12 +148,12 @@ impl Origin {
 
     /// Lets every waiter see a change that may end its wait with an error.
     pub(super) fn wake_all(&self) {
-        let wakers = lock(&self.inner).queue.all_wakers();
+        let wakers = self.lock().queue.all_wakers();
         wakers.into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn state(&self) -> OriginState {
-        let (Inner { gate, queue, .. }, now) = (&*lock(&self.inner), self.now());
+        let (Inner { gate, queue, .. }, now) = (&*self.lock(), self.now());
         let rates = gate.pacers().map(|pacer| pacer.rate());
         let rate = rates.fold(1.0 / self.settings.limits.interval, f64::min);
         OriginState {

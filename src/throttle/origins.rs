@@ -1,6 +1,7 @@
 //! The table of origins that all clones of a throttle share.
 
 use super::origin::Origin;
+use super::recent::Recent;
 use super::settings::Settings;
 use crate::util::key::{Channel, hash_key, is_hashed};
 use crate::util::lock;
@@ -9,33 +10,19 @@ use crate::util::table::{EvictionPriority, Table};
 use http::Uri;
 use http::request::Parts;
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use tokio::time::Instant;
 
 pub(super) struct Origins {
     pub(super) settings: Arc<Settings>,
-    known: Mutex<Known>,
-}
-
-struct Known {
-    table: Table<Arc<Origin>>,
+    table: Mutex<Table<Arc<Origin>>>,
     recent: Recent,
-}
-
-/// The last origin that was looked up. Most requests go where the one before went, and spelling
-/// and hashing an origin costs more than the rest of their way through the throttle.
-#[derive(Default)]
-struct Recent {
-    scheme: String,
-    authority: String,
-    /// Weak, so that the table can still evict it.
-    origin: Weak<Origin>,
 }
 
 impl Origins {
     pub(super) fn new(settings: Settings) -> Arc<Self> {
-        let known = Known { table: Table::new(), recent: Recent::default() };
-        Arc::new(Self { settings: Arc::new(settings), known: Mutex::new(known) })
+        let table = Mutex::new(Table::new());
+        Arc::new(Self { settings: Arc::new(settings), table, recent: Recent::new() })
     }
 
     /// The request's origin, or `None` if it is new and there is no room for it.
@@ -50,28 +37,20 @@ impl Origins {
     /// Like [`of`](Self::of), where the user has given no key.
     #[inline]
     pub(super) fn of_uri(&self, uri: &Uri, channel: Channel) -> Option<Arc<Origin>> {
-        let known = &mut *lock(&self.known);
-        let (scheme, authority) =
-            (uri.scheme_str().unwrap_or(""), uri.authority().map(|it| it.as_str()));
-        if authority == Some(&known.recent.authority)
-            && scheme == known.recent.scheme
-            && let Some(origin) = known.recent.origin.upgrade()
-        {
-            return Some(origin);
-        }
-        channel.write_key(&mut known.table.key, uri.scheme(), uri.authority());
-        let origin = self.entry(known)?;
-        scheme.clone_into(&mut known.recent.scheme);
-        authority.unwrap_or("").clone_into(&mut known.recent.authority);
-        known.recent.origin = Arc::downgrade(&origin);
-        Some(origin)
+        self.recent.get(uri).or_else(|| self.look_up(uri, channel))
+    }
+
+    fn look_up(&self, uri: &Uri, channel: Channel) -> Option<Arc<Origin>> {
+        let table = &mut *lock(&self.table);
+        channel.write_key(&mut table.key, uri.scheme(), uri.authority());
+        self.entry(table).inspect(|origin| self.recent.set(uri, origin))
     }
 
     /// Like [`of`](Self::of), by the key that the table uses.
     pub(super) fn named(&self, key: &str) -> Option<Arc<Origin>> {
-        let known = &mut *lock(&self.known);
-        key.clone_into(&mut known.table.key);
-        self.entry(known)
+        let table = &mut *lock(&self.table);
+        key.clone_into(&mut table.key);
+        self.entry(table)
     }
 
     /// Looks up one of the user's keys, the origin of any URL, or a channel's name.
@@ -79,13 +58,13 @@ impl Origins {
         let url = url_or_key.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
         let keys =
             [Some(self.hashed(url_or_key)), url.as_ref().map(origin), Some(url_or_key.into())];
-        let table = &lock(&self.known).table;
+        let table = &lock(&self.table);
         keys.iter().flatten().find_map(|key| table.entries.get(key.as_str())).cloned()
     }
 
     /// Each origin with its key, which is not for showing.
     pub(super) fn all(&self) -> Vec<(String, Arc<Origin>)> {
-        let table = &lock(&self.known).table;
+        let table = &lock(&self.table);
         table.entries.iter().map(|(key, origin)| (key.to_string(), origin.clone())).collect()
     }
 
@@ -99,13 +78,11 @@ impl Origins {
     }
 
     #[inline]
-    fn entry(&self, known: &mut Known) -> Option<Arc<Origin>> {
-        let Known { table, recent } = known;
+    fn entry(&self, table: &mut Table<Arc<Origin>>) -> Option<Arc<Origin>> {
         if let Some(origin) = table.get() {
             return Some(origin.clone());
         }
-        // The insertion may evict it.
-        recent.origin = Weak::new();
+        self.recent.clear();
         let now = Instant::now();
         let is_exact = self.settings.holds_whole_origin || is_hashed(&table.key);
         let new =
@@ -119,7 +96,7 @@ impl Origins {
 /// A wait that another process was told of does not pin an origin, or other processes could fill
 /// the table.
 fn eviction_priority(origin: &Arc<Origin>, now: Instant) -> EvictionPriority {
-    let (gate, now) = (&lock(&origin.inner).gate, origin.time(now));
+    let (gate, now) = (&origin.lock().gate, origin.time(now));
     if Arc::strong_count(origin) > 1 || gate.has_promised(now) {
         EvictionPriority::Pinned
     } else if gate.is_healthy() {
@@ -129,10 +106,9 @@ fn eviction_priority(origin: &Arc<Origin>, now: Instant) -> EvictionPriority {
     }
 }
 
-/// Leaves out `recent`, whose authority may hold a password.
 impl fmt::Debug for Origins {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let table = &lock(&self.known).table;
+        let table = &lock(&self.table);
         f.debug_struct("Origins").field("settings", &self.settings).field("table", table).finish()
     }
 }

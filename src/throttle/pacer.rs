@@ -140,10 +140,22 @@ impl Pacer {
         sent
     }
 
-    /// A request is no longer in flight.
+    /// When a lease ends, so that the meter gets its requests in the right period.
+    pub(super) fn lease_end(&self) -> f64 {
+        self.meter.period_end()
+    }
+
+    /// Takes in requests that left under a lease.
+    pub(super) fn add_leased(&mut self, count: u32, last_sent_at: f64) {
+        (self.sent, self.in_flight) = (self.sent + u64::from(count), self.in_flight + count);
+        self.last_slot = self.last_slot.max(last_sent_at);
+        self.meter.add_in_period(count);
+    }
+
+    /// So many requests are no longer in flight.
     #[inline]
-    pub(super) fn release(&mut self) {
-        self.in_flight = self.in_flight.saturating_sub(1);
+    pub(super) fn release(&mut self, count: u32) {
+        self.in_flight = self.in_flight.saturating_sub(count);
     }
 
     /// Takes in an answer. Returns whether the estimate of the rate changed.
@@ -163,7 +175,7 @@ impl Pacer {
         if self.is_window_full() {
             self.window_freed_at = now;
         }
-        self.release();
+        self.release(1);
         let resume_at = now + feedback.wait.unwrap_or(0.0);
         let mut has_changed = false;
         if feedback.is_turned_away() {

@@ -36,7 +36,7 @@ impl Permit {
         let is_plain_success = result
             .as_ref()
             .is_ok_and(|it| is_plain_success(it.into(), self.origin.settings.statuses.as_ref()));
-        if !(is_plain_success && self.origin.update(|it| it.gate.settle_if_healthy(&ticket))) {
+        if !(is_plain_success && ticket.pacer_id.is_none() && self.origin.settle_if_healthy()) {
             self.learn(ticket, result, unread_head);
         }
     }

@@ -2,6 +2,7 @@
 
 use super::ResponseFuture;
 use super::cost::Demand;
+use super::gate::Ticket;
 use super::origin::{Inner, Origin, seconds};
 use super::origins::Origins;
 use super::peers::Peers;
@@ -13,7 +14,7 @@ use crate::error::Error;
 use crate::util::key::Channel;
 use crate::util::scope::Group;
 use http::request::Parts;
-use http::{Request, Response};
+use http::{Request, Response, Uri};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower::{BoxError, Service};
@@ -42,21 +43,14 @@ impl<S> Throttle<S> {
 
     /// Lets a request leave unread if its origin is healthy, and so treats all requests alike.
     #[inline]
-    pub(crate) fn admit_direct<B>(&self, request: &Request<B>) -> Option<Permit> {
+    pub(crate) fn admit_direct(&self, uri: &Uri) -> Option<Permit> {
         if self.origins.settings.key.is_some() {
             return None;
         }
         self.peers.listen();
-        let origin = self.origins.of_uri(request.uri(), self.channel)?;
-        let (limits, any) = (&origin.settings.limits, Demand::default());
-        let (mut inner, now) = origin.lock_with_time();
-        let Inner { gate, queue, .. } = &mut *inner;
-        if !gate.is_healthy() || queue.has_line() || gate.delay(limits, any, now).is_some() {
-            return None;
-        }
-        let ticket = gate.on_send(limits, any, now, now);
-        drop(inner);
-        request.extensions().get().inspect(|deadline| Deadline::mark_sent(deadline));
+        let origin = self.origins.of_uri(uri, self.channel)?;
+        let sent = origin.send_if_healthy()?;
+        let ticket = Ticket { demand: Demand::default(), sent, pacer_id: None };
         Some(Permit::new(origin, self.peers.clone(), ticket))
     }
 }

@@ -15,6 +15,13 @@ pub(super) struct Limits {
     pub(super) cautious_start: bool,
 }
 
+impl Limits {
+    /// Whether a healthy origin's requests may all leave at once.
+    pub(super) fn are_none(&self) -> bool {
+        self.interval == 0.0 && self.max_concurrency == usize::MAX && !self.cautious_start
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Settings {
     pub(super) limits: Limits,

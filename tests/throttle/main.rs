@@ -8,6 +8,7 @@ mod support;
 
 mod bounds;
 mod breaker;
+mod healthy;
 mod holds;
 mod learning;
 mod misleading;

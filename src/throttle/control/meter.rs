@@ -16,7 +16,16 @@ impl Meter {
         } else if now - start >= 1.0 {
             self.periods = [(start, count), (now, 0)];
         }
-        self.periods[1].1 = self.periods[1].1.saturating_add(1);
+        self.add_in_period(1);
+    }
+
+    /// Until when [`add_in_period`](Self::add_in_period) may stand in for `add`.
+    pub(in crate::throttle) fn period_end(&self) -> f64 {
+        self.periods[1].0 + 1.0
+    }
+
+    pub(in crate::throttle) fn add_in_period(&mut self, count: u32) {
+        self.periods[1].1 = self.periods[1].1.saturating_add(count);
     }
 
     pub(in crate::throttle) fn remove(&mut self, sent_at: f64) {

@@ -56,7 +56,7 @@ impl Shared {
 
     /// Call it when an origin may have something to tell.
     pub(in crate::throttle) fn tell(&self, origin: &Arc<Origin>, update: Update) {
-        lock(&origin.inner).link.tell(update);
+        origin.lock().link.tell(update);
         self.exchange.watch(origin);
         if update != Update::None {
             self.task.wake();
@@ -66,7 +66,7 @@ impl Shared {
 
 impl Exchange {
     fn watch(&self, origin: &Arc<Origin>) {
-        let mut inner = lock(&origin.inner);
+        let mut inner = origin.lock();
         let demand = inner.demand();
         let Inner { gate, link, .. } = &mut *inner;
         let is_new = link.needs_watch(gate, demand, origin.now())
@@ -116,7 +116,7 @@ impl Exchange {
         let mut reports = Vec::new();
         lock(&self.watched).retain(|origin| {
             let Some(origin) = origin.upgrade() else { return false };
-            let (mut inner, now) = (lock(&origin.inner), origin.now());
+            let (mut inner, now) = (origin.lock(), origin.now());
             let demand = inner.demand();
             let Inner { gate, link, .. } = &mut *inner;
             link.is_watched = link.needs_watch(gate, demand, now);
@@ -137,7 +137,7 @@ struct UnsentReports(Vec<(Arc<Origin>, Update, Report)>);
 impl Drop for UnsentReports {
     fn drop(&mut self) {
         for (origin, update, _) in &self.0 {
-            lock(&origin.inner).link.retell(*update);
+            origin.lock().link.retell(*update);
         }
     }
 }
