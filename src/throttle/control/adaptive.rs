@@ -96,10 +96,7 @@ impl RateController {
     fn conclude(&mut self, rejection: &Rejection) {
         let wave = self.waves.latest().expect("a wave has begun");
         let (state, sustained) = self.before_wave;
-        let search = (
-            State::Search,
-            (rejection.recent_rate / (wave.resume_at - wave.began).max(1.0)).max(TUNING.start_rate),
-        );
+        let search = (State::Search, rejection.recent_rate.max(TUNING.start_rate));
         self.sustained = sustained;
         (self.state, self.rate) = match self.waves.measure() {
             // A stray.
@@ -108,17 +105,13 @@ impl RateController {
             }
             // The first sign of a limit, which may be one on concurrency.
             _ if state == State::Open => {
-                self.noise.take_if(|_| !wave.is_dense);
                 // Slow answers make a wave look repeated, while the server is full of our requests.
                 let may_be_full = !wave.was_repeated || rejection.in_flight >= TUNING.min_samples;
                 self.window = may_be_full.then(|| Window::new(rejection.in_flight));
                 search
             }
             // Slowing down has not ended them, so they are noise.
-            _ if !wave.is_dense
-                && !wave.was_repeated
-                && wave.rate < TUNING.noise_share * sustained =>
-            {
+            _ if !wave.is_dense && wave.rate < TUNING.noise_share * sustained => {
                 self.sustained = 0.0;
                 let requests = self.accepted.count();
                 self.noise = self.waves.spacing().and_then(|it| Noise::new(it, requests));
@@ -141,12 +134,11 @@ impl RateController {
         };
     }
 
-    /// Whether the known noise explains a rejection. `None` if there is none, or no limit either.
-    fn is_noise(&mut self) -> Option<bool> {
+    /// Whether the known noise explains a rejection, so that it leaves a known limit as it is.
+    fn is_noise(&mut self) -> bool {
         let requests = self.accepted.count();
-        self.noise.take_if(|noise| !noise.is_current(requests));
-        let is_noise = self.noise.as_mut()?.explains(requests, self.state.plateau_left() > 0.0);
-        self.has_found_limit().then_some(is_noise)
+        self.noise.take_if(|noise| !noise.is_sparse());
+        self.noise.as_mut().is_some_and(|noise| noise.explains(requests)) && self.has_found_limit()
     }
 }
 
@@ -159,8 +151,7 @@ fn settle_on(measurement: Measurement, wave: &Wave) -> (f64, f64) {
     let lost = (wave.resume_at - wave.began - burst_time).max(0.0);
     // A rough estimate is tried again sooner.
     let certainty = (low / high).sqrt();
-    let for_rejections =
-        f64::from(TUNING.requests_per_rejection * wave.rejections.min(TUNING.min_samples));
+    let for_rejections = TUNING.requests_per_rejection * f64::from(wave.rejections);
     let plateau = (TUNING.plateau_per_lost_second * lost * certainty)
         .max(for_rejections.min(TUNING.plateau_growth * count) / limit)
         .max(TUNING.min_plateau);
@@ -223,7 +214,7 @@ impl Controller for RateController {
     fn on_reject(&mut self, rejection: Rejection) -> bool {
         let Rejection { sent, .. } = rejection;
         self.accepted.remove(sent.at, self.weight);
-        let mut is_dense = self.density.add(sent.number);
+        let is_dense = self.density.add(sent.number);
         let was_in_flight = self.waves.latest().is_some_and(|wave| sent.at < wave.began);
         if !was_in_flight {
             // Requests overtake each other, so a later one may have taken its slot.
@@ -232,10 +223,8 @@ impl Controller for RateController {
             if self.window.is_some() {
                 return false;
             }
-            match self.is_noise() {
-                Some(true) if !is_dense && !rejection.is_repeat => return false,
-                Some(false) => is_dense = true,
-                _ => {}
+            if self.is_noise() && !is_dense && !rejection.is_repeat {
+                return false;
             }
         }
         let before = (self.state, self.rate);

@@ -16,18 +16,15 @@ pub(super) struct Noise {
 impl Noise {
     /// `None` if the strays are too close together to tell a limit from them.
     pub(super) fn new(spacing: f64, requests: f64) -> Option<Self> {
-        Some(Self { spacing, latest: requests, excess: 0.0 }).filter(|it| it.is_current(requests))
+        Some(Self { spacing, latest: requests, excess: 0.0 }).filter(Self::is_sparse)
     }
 
-    /// Whether the strays still come, and still far enough apart.
-    pub(super) fn is_current(&self, requests: f64) -> bool {
+    pub(super) fn is_sparse(&self) -> bool {
         self.spacing >= TUNING.min_noise_spacing
-            && requests - self.latest <= TUNING.noise_memory * self.spacing
     }
 
-    /// Notes a rejection, and says whether noise explains it. Only one that came `below_limit`
-    /// measures the noise, or a slow climb past the limit would pass for more of it.
-    pub(super) fn explains(&mut self, requests: f64, below_limit: bool) -> bool {
+    /// Notes a rejection, and says whether noise explains it.
+    pub(super) fn explains(&mut self, requests: f64) -> bool {
         let gap = (requests - self.latest).max(0.0);
         self.latest = requests;
         self.excess = (self.excess - TUNING.noise_margin * gap / self.spacing).max(0.0) + 1.0;
@@ -35,9 +32,7 @@ impl Noise {
             self.excess = 0.0;
             return false;
         }
-        if below_limit {
-            self.spacing += (gap.max(1.0) - self.spacing) / TUNING.noise_memory;
-        }
+        self.spacing += (gap.max(1.0) - self.spacing) / TUNING.noise_memory;
         true
     }
 }

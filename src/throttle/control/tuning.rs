@@ -18,7 +18,7 @@ pub(in crate::throttle) struct Tuning {
     /// The climb also takes this many times the seconds that a wave wasted,
     pub(super) plateau_per_lost_second: f64,
     /// and this many requests for each that the wave had rejected.
-    pub(super) requests_per_rejection: u32,
+    pub(super) requests_per_rejection: f64,
     /// That is at most this many times the requests that the estimate rests on.
     pub(super) plateau_growth: f64,
     /// At this multiple of the estimate the limit is gone, and a search begins.
@@ -28,7 +28,7 @@ pub(in crate::throttle) struct Tuning {
     /// Under noise, a limit is this many rejections beyond this many times the strays expected.
     /// Noise alone gives that about once in a hundred strays.
     pub(super) noise_margin: f64,
-    /// Noise is measured over this many strays, and is over when as many fail to come.
+    /// Noise is measured over this many strays.
     pub(super) noise_memory: f64,
     /// Strays with fewer requests between them would hide a limit, so only `dense` shows one.
     pub(super) min_noise_spacing: f64,
@@ -36,8 +36,7 @@ pub(in crate::throttle) struct Tuning {
     pub(super) regular_waves: usize,
     /// A rejection below this share of the window cannot be the window's fault.
     pub(super) window_slack: f64,
-    /// The most rejections that one try of a wider window explains, and the requests between tries.
-    pub(super) window_rejections: u32,
+    /// The requests between two tries of a wider window, which keeps their rejections under 2%.
     pub(super) window_plateau: u32,
     /// The requests by which a fitted bucket may differ between waves: one for rounding, and some
     /// for the network's jitter.
@@ -55,7 +54,7 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     headroom: 0.03,
     min_plateau: 3.0,
     plateau_per_lost_second: 15.0,
-    requests_per_rejection: 100,
+    requests_per_rejection: 100.0,
     plateau_growth: 2.0,
     stale_factor: 3.0,
     noise_share: 0.75,
@@ -64,7 +63,6 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     min_noise_spacing: 25.0,
     regular_waves: 5,
     window_slack: 0.8,
-    window_rejections: 3,
     window_plateau: 60,
     fit_tolerance: 1.5,
     min_samples: 8,

@@ -101,26 +101,13 @@ impl Waves {
     /// `None` before the second wave.
     pub(super) fn measure(&self) -> Option<Measurement> {
         let (wave, earlier) = self.0.split_last()?;
-        let since = |(count, time): (f64, f64)| {
-            let count = (wave.count() - count).max(1.0);
-            (count, count / (wave.resume_at - time.min(wave.began)))
-        };
+        let mut ends = earlier.iter().rev().map(|earlier| {
+            let count = (wave.count() - earlier.count()).max(1.0);
+            (count, count / (wave.resume_at - earlier.resume_at.min(wave.began)))
+        });
         // A handful of requests says little, so the mean reaches back over more if it can.
-        let mut ends = earlier.iter().rev().map(|it| since((it.count(), it.resume_at)));
-        let mut long_enough =
-            ends.clone().filter(|(count, _)| *count >= f64::from(TUNING.min_samples));
-        let (mut count, mut mean) = long_enough.next().or(ends.next_back())?;
-        // Before a long pause, most of what the server gave may have been spent still earlier.
-        if wave.resume_at - wave.began > 0.5 * count / mean {
-            let start = wave
-                .accepted
-                .start()
-                .filter(|_| wave.was_repeated && self.0.len() < TUNING.regular_waves)
-                .map(since);
-            (count, mean) = long_enough
-                .chain(start)
-                .fold((count, mean), |best, it| if it.1 > best.1 { it } else { best });
-        }
+        let long_enough = ends.clone().find(|(count, _)| *count >= f64::from(TUNING.min_samples));
+        let (count, mean) = long_enough.or(ends.next_back())?;
         let mean = mean.min(wave.rate).max(TUNING.min_rate);
 
         let runs: Vec<_> = self.0.iter().rev().take(FITTED_WAVES).map(|it| &it.accepted).collect();
@@ -128,9 +115,7 @@ impl Waves {
             // A bucket would have refilled, so this is a window, whose rate is the mean.
             (mean, mean)
         } else {
-            fit(&runs, mean, wave.rate)
-                .or_else(|| fit(&runs[..2], mean, wave.rate))
-                .unwrap_or((mean, wave.rate.max(mean)))
+            fit(&runs, mean, wave.rate).unwrap_or((mean, wave.rate.max(mean)))
         };
         Some(Measurement { mean, count, low, high })
     }

@@ -56,7 +56,7 @@ impl Window {
         let proven = self.proven.min(in_flight - 1);
         let is_near = f64::from(proven) >= TUNING.window_slack * f64::from(self.proven);
         // Each extra slot of a probe may be rejected once. More than that has another cause.
-        let is_expected = self.rejections <= self.step.min(TUNING.window_rejections);
+        let is_expected = self.rejections <= self.step;
         (is_near && is_expected).then_some(Self {
             proven,
             has_been_rejected: true,
