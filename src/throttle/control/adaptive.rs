@@ -14,6 +14,8 @@ const MAX_RATE: f64 = 1e9;
 enum State {
     /// No limit has shown. The rate climbs quickly, and stray rejections do not lower it.
     Open,
+    /// A limit is expected. The rate climbs gently, and the first wave halves it, as TCP's does.
+    SlowStart,
     /// There is a limit. The rate climbs quickly until the next wave measures it.
     Search,
     /// The rate starts just below `limit`, passes it when `progress` is 1, and then speeds up.
@@ -30,7 +32,7 @@ impl State {
     fn plateau_left(self) -> f64 {
         match self {
             Self::Steady { plateau, progress, .. } => plateau * (1.0 - progress).max(0.0),
-            Self::Open | Self::Search => 0.0,
+            Self::Open | Self::SlowStart | Self::Search => 0.0,
         }
     }
 }
@@ -110,6 +112,11 @@ impl RateController {
                 self.window = may_be_full.then(|| Window::new(rejection.in_flight));
                 search
             }
+            // A second search would meet the same wave again, and measure nothing.
+            _ if state == State::SlowStart => {
+                let (half, count) = (wave.rate / 2.0, wave.accepted.count());
+                settle_on(Measurement { mean: half, count, low: half, high: half }, wave, state)
+            }
             // Slowing down has not ended them, so they are noise.
             _ if !wave.is_dense && wave.rate < TUNING.noise_share * sustained => {
                 self.sustained = 0.0;
@@ -128,8 +135,7 @@ impl RateController {
                     let before = if wave.was_repeated { 0.0 } else { sustained };
                     self.sustained = before.max(measurement.mean);
                 }
-                let (limit, plateau) = settle_on(measurement, wave);
-                State::steady(limit, plateau.max(state.plateau_left()))
+                settle_on(measurement, wave, state)
             }
         };
     }
@@ -142,8 +148,8 @@ impl RateController {
     }
 }
 
-/// The limit to assume, and the seconds to stay below it.
-fn settle_on(measurement: Measurement, wave: &Wave) -> (f64, f64) {
+/// The plateau that follows a wave, which came in the state `before`.
+fn settle_on(measurement: Measurement, wave: &Wave, before: State) -> (State, f64) {
     let Measurement { low, high, count, .. } = measurement;
     let limit = (low * high).sqrt();
     // What the server's burst makes up for after a pause is not lost.
@@ -152,10 +158,11 @@ fn settle_on(measurement: Measurement, wave: &Wave) -> (f64, f64) {
     // A rough estimate is tried again sooner.
     let certainty = (low / high).sqrt();
     let for_rejections = TUNING.requests_per_rejection * f64::from(wave.rejections);
-    let plateau = (TUNING.plateau_per_lost_second * lost * certainty)
+    let for_loss = (TUNING.plateau_per_lost_second * lost).max(before.plateau_left());
+    let plateau = (for_loss * certainty)
         .max(for_rejections.min(TUNING.plateau_growth * count) / limit)
         .max(TUNING.min_plateau);
-    (limit, plateau)
+    State::steady(limit, plateau)
 }
 
 impl Controller for RateController {
@@ -182,7 +189,7 @@ impl Controller for RateController {
     }
 
     fn expect_limit(&mut self) {
-        self.state = State::Search;
+        self.state = State::SlowStart;
     }
 
     fn on_send(&mut self, sent: Sent, weight: f64) {
@@ -200,6 +207,8 @@ impl Controller for RateController {
             }
         } else {
             let (per_request, share) = TUNING.search_growth;
+            let is_slow = self.state == State::SlowStart;
+            let per_request = if is_slow { TUNING.slow_start_growth } else { per_request };
             let gain = per_request.min(share * self.rate);
             self.rate = (self.rate + weight * gain).min(MAX_RATE);
         }

@@ -46,7 +46,7 @@ pub(in crate::throttle) trait Controller: Send {
 
     fn estimate(&self) -> RateEstimate;
 
-    /// Takes the first rejection for a limit, and not for a stray.
+    /// Climbs gently, and takes the first rejection for a limit and not for a stray.
     fn expect_limit(&mut self);
 
     /// A request leaves. It stands for `weight` requests, if other processes share the rate.

@@ -65,6 +65,20 @@ fn it_settles_near_a_limit_and_follows_it_down_and_up() {
 }
 
 #[test]
+fn a_slow_start_halves_the_rate_at_its_first_rejection_and_stays_there() {
+    let mut client = Client::new();
+    client.controller.expect_limit();
+    client.run(100, |_| true);
+    let reached = client.controller.rate();
+    client.run(1, |_| false);
+    for _ in 0..2 {
+        let share = client.controller.rate() / reached;
+        assert!((0.45..0.55).contains(&share), "{share}");
+        client.run(100, |_| true);
+    }
+}
+
+#[test]
 fn stray_rejections_show_no_limit() {
     let (mut client, mut random) = (Client::new(), fastrand::Rng::with_seed(1));
     client.run(2000, |_| random.f64() > 0.05);

@@ -8,6 +8,9 @@ pub(in crate::throttle) struct Tuning {
     /// What each request adds to the rate in a search, and the most as a share of the rate, which
     /// spares a low limit.
     pub(super) search_growth: (f64, f64),
+    /// What each request adds in a slow start, where no earlier wave has shown the server's burst.
+    /// The burst hides the limit, and a gentler climb overshoots it less.
+    pub(super) slow_start_growth: f64,
     /// So many rejections among so many requests in a row show a limit. Noise of 10% gives this
     /// once in 50,000 requests.
     pub(super) dense: (u32, u32),
@@ -50,6 +53,7 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     start_rate: 8.0,
     min_rate: 1.0 / 60.0,
     search_growth: (3.0, 0.25),
+    slow_start_growth: 1.5,
     dense: (6, 8),
     headroom: 0.03,
     min_plateau: 3.0,
