@@ -64,6 +64,21 @@ async fn a_cautious_start_believes_the_first_rejection() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cautious_start_takes_no_rate_from_a_spent_window_or_an_outage() {
+    let spent = vec!["429 retry-after: 90"];
+    let outage = [vec!["200"; 20], vec!["503"; 12]].concat();
+    for trouble in [spent, outage] {
+        let throttle = ThrottleLayer::new().cautious_start(true);
+        let client = throttle.layer(Script::new(&[trouble.clone(), vec!["200"]].concat()));
+        for _ in 0..trouble.len() + 200 {
+            send(&client, API).await.unwrap();
+        }
+        let rate = throttle.state(API).unwrap().rate().unwrap();
+        assert!(rate > 100.0, "{rate} after {trouble:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn state_can_be_kept_under_a_key_that_is_never_shown() {
     let throttle = ThrottleLayer::new().key(|request| request.uri.query().map(str::to_owned));
     let script = Script::new(&["429 retry-after: 5", "200"]);

@@ -112,7 +112,13 @@ impl RateController {
                 self.window = may_be_full.then(|| Window::new(rejection.in_flight));
                 search
             }
-            // A second search would meet the same wave again, and measure nothing.
+            // The limit was spent before we came, or the server is down. Our rate says nothing.
+            _ if state == State::SlowStart
+                && (wave.was_repeated || wave.accepted.count() < f64::from(TUNING.min_samples)) =>
+            {
+                search
+            }
+            // To climb again would meet the same wave, and two alike measure nothing.
             _ if state == State::SlowStart => {
                 let (half, count) = (wave.rate / 2.0, wave.accepted.count());
                 settle_on(Measurement { mean: half, count, low: half, high: half }, wave, state)

@@ -6,7 +6,7 @@ pub(in crate::throttle) struct Sent {
     pub(in crate::throttle) at: f64,
     /// Its place in the order of sending.
     pub(in crate::throttle) number: u64,
-    /// The requests in flight, with this one.
+    /// The requests in flight, with this one. Under a lease the others are not counted.
     pub(in crate::throttle) in_flight: u32,
     /// The rate did not delay it, so it shows the demand and proves no rate.
     pub(in crate::throttle) app_limited: bool,
