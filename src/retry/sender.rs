@@ -43,7 +43,7 @@ pub(crate) trait Sender<ReqBody> {
     }
 }
 
-/// What a sender may read in place of the request, which is copied once more if it is borrowed.
+/// What a sender may read in place of the request. Borrowing that makes the compiler copy it.
 pub(crate) struct AttemptContext<'a, ReqBody> {
     pub(crate) head: &'a Snapshot,
     pub(crate) spare_body: &'a Carried<ReqBody>,

@@ -1,7 +1,9 @@
 //! Lets the requests of a healthy origin leave without its lock, so that threads do not queue for it.
 //!
-//! A request that finds the origin healthy grants a lease. Until that ends, others only count
-//! themselves here. Whoever takes the lock ends the lease, and moves its counts into the gate.
+//! A direct attempt grants a lease if the origin is healthy and the user has set no limits. Until
+//! that ends, others only count themselves here.
+//!
+//! Whoever takes the lock ends the lease, and moves its counts into the gate.
 
 use super::control::Sent;
 use super::gate::Gate;
@@ -23,7 +25,7 @@ pub(super) struct Lease {
 impl Lease {
     /// Call it under the origin's lock, once `first` has left.
     pub(super) fn grant(&self, first: Sent, until: f64) {
-        self.first_number.store(first.number, Relaxed);
+        self.first_number.store(first.number, SeqCst);
         self.until.store(until.to_bits(), SeqCst);
     }
 
@@ -34,8 +36,9 @@ impl Lease {
             return None;
         }
         self.last_sent_at.store(now.to_bits(), Relaxed);
-        let earlier = self.sent.fetch_add(1, SeqCst);
-        let number = self.first_number.load(Relaxed) + u64::from(earlier) + 1;
+        // In this order, a lease that begins in between cannot make the number too high.
+        let first = self.first_number.load(SeqCst);
+        let number = first + u64::from(self.sent.fetch_add(1, SeqCst)) + 1;
         // A healthy origin has no window, so this request cannot have tried one.
         Some(Sent { at: now, number, in_flight: 1, app_limited: true })
     }

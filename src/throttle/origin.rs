@@ -26,7 +26,7 @@ pub(super) struct Origin {
     /// The zero of the gate's times.
     start: Instant,
     inner: Mutex<Inner>,
-    pub(super) lease: Lease,
+    lease: Lease,
 }
 
 #[derive(Default)]

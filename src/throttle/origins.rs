@@ -96,6 +96,8 @@ impl Origins {
 /// A wait that another process was told of does not pin an origin, or other processes could fill
 /// the table.
 fn eviction_priority(origin: &Arc<Origin>, now: Instant) -> EvictionPriority {
+    // This write to the count orders us against `Recent::get`, where a load alone would not.
+    drop(origin.clone());
     let (gate, now) = (&origin.lock().gate, origin.time(now));
     if Arc::strong_count(origin) > 1 || gate.has_promised(now) {
         EvictionPriority::Pinned

@@ -140,7 +140,7 @@ impl Pacer {
         sent
     }
 
-    /// When a lease ends, so that the meter gets its requests in the right period.
+    /// The time at which a lease must end, so that its requests fall in one period of the meter.
     pub(super) fn lease_end(&self) -> f64 {
         self.meter.period_end()
     }

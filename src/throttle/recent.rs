@@ -50,6 +50,10 @@ impl Recent {
     /// Call it under the table's lock.
     pub(super) fn set(&self, uri: &Uri, origin: &Arc<Origin>) {
         let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else { return };
+        // An entry outlives its client, which a password must not.
+        if authority.as_str().contains('@') {
+            return;
+        }
         // A thread that is ending has no entries, and needs none.
         let _ = ENTRIES.try_with(|entries| {
             let entry = &mut *entries[self.slot].borrow_mut();
