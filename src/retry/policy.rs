@@ -19,17 +19,40 @@ where
 {
     type Future = Backoff;
 
+    #[inline]
     fn retry(
         &mut self,
         request: &mut Request<ReqBody>,
         result: &mut Result<Response<ResBody>, E>,
     ) -> Option<Backoff> {
-        let Progress { run, deadline } = &mut self.progress;
-        if run.is_fresh()
-            && result.as_ref().is_ok_and(|response| self.settings.is_plain_success(response.into()))
-        {
+        let is_plain = |response: &Response<_>| self.settings.is_plain_success(response.into());
+        if self.progress.run.is_fresh() && result.as_ref().is_ok_and(is_plain) {
             return None;
         }
+        self.decide(request, result)
+    }
+
+    #[inline]
+    fn clone_request(&mut self, request: &Request<ReqBody>) -> Option<Request<ReqBody>> {
+        // The first call is made on the policy that all requests share, just before tower clones
+        // it. What is written here must therefore be written anew for every request.
+        if self.progress.run.is_fresh() {
+            self.progress.deadline = self.settings.begin(request.extensions());
+        }
+        telemetry::attempt_begun();
+        Some(request.clone())
+    }
+}
+
+impl RetryLayer {
+    /// Apart from `retry`, so that a success is not slowed by it.
+    #[inline(never)]
+    fn decide<ReqBody, ResBody, E: AsError>(
+        &mut self,
+        request: &mut Request<ReqBody>,
+        result: &mut Result<Response<ResBody>, E>,
+    ) -> Option<Backoff> {
+        let Progress { run, deadline } = &mut self.progress;
         let subject = Subject {
             method: request.method(),
             uri: request.uri(),
@@ -58,16 +81,6 @@ where
             Step::Pass => {}
         }
         None
-    }
-
-    fn clone_request(&mut self, request: &Request<ReqBody>) -> Option<Request<ReqBody>> {
-        // The first call is made on the policy that all requests share, just before tower clones
-        // it. What is written here must therefore be written anew for every request.
-        if self.progress.run.is_fresh() {
-            self.progress.deadline = self.settings.begin(request.extensions());
-        }
-        telemetry::attempt_begun();
-        Some(request.clone())
     }
 }
 
