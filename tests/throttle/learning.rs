@@ -44,6 +44,21 @@ fn a_limit_that_doubles_is_followed() {
 }
 
 #[test]
+fn a_high_limit_is_found_although_each_wave_rejects_many() {
+    let scenario = Scenario {
+        kind: Kind::FixedWindow,
+        twist: Twist::Steady,
+        rate: 1000.0,
+        latency: 0.03,
+        hints: false,
+        duration: 60.0,
+        seed: 1010,
+    };
+    let score = simulation::run(scenario);
+    assert!(score.throughput > 0.75 && score.rejected < 0.05, "{score:?}");
+}
+
+#[test]
 fn a_rival_or_random_rejections_do_not_collapse_the_rate() {
     for twist in [Twist::Rival, Twist::Noise] {
         for hints in [true, false] {

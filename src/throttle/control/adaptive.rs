@@ -149,7 +149,7 @@ impl RateController {
     /// Whether the known noise explains a rejection, so that it leaves a known limit as it is.
     fn is_noise(&mut self) -> bool {
         let requests = self.accepted.count();
-        self.noise.take_if(|noise| !noise.is_sparse());
+        self.noise.take_if(|noise| !noise.is_current(requests));
         self.noise.as_mut().is_some_and(|noise| noise.explains(requests)) && self.has_found_limit()
     }
 }
@@ -163,7 +163,9 @@ fn settle_on(measurement: Measurement, wave: &Wave, before: State) -> (State, f6
     let lost = (wave.resume_at - wave.began - burst_time).max(0.0);
     // A rough estimate is tried again sooner.
     let certainty = (low / high).sqrt();
-    let for_rejections = TUNING.requests_per_rejection * f64::from(wave.rejections);
+    // At a high rate a wave rejects many, which is no reason to trust its estimate for longer.
+    let rejections = wave.rejections.min(TUNING.min_samples);
+    let for_rejections = TUNING.requests_per_rejection * f64::from(rejections);
     let for_loss = (TUNING.plateau_per_lost_second * lost).max(before.plateau_left());
     let plateau = (for_loss * certainty)
         .max(for_rejections.min(TUNING.plateau_growth * count) / limit)

@@ -40,6 +40,11 @@ impl Accepted {
         self.count
     }
 
+    /// The count and the time at which the record begins.
+    pub(super) fn start(&self) -> Option<(f64, f64)> {
+        self.marks.first().map(|mark| (mark.count, mark.time))
+    }
+
     pub(super) fn add(&mut self, time: f64, weight: f64) {
         let mark = Mark { time, count: self.count };
         (self.count, self.latest) = (self.count + weight, time);

@@ -16,11 +16,13 @@ pub(super) struct Noise {
 impl Noise {
     /// `None` if the strays are too close together to tell a limit from them.
     pub(super) fn new(spacing: f64, requests: f64) -> Option<Self> {
-        Some(Self { spacing, latest: requests, excess: 0.0 }).filter(Self::is_sparse)
+        Some(Self { spacing, latest: requests, excess: 0.0 }).filter(|it| it.is_current(requests))
     }
 
-    pub(super) fn is_sparse(&self) -> bool {
+    /// Whether the strays still come, and still far enough apart.
+    pub(super) fn is_current(&self, requests: f64) -> bool {
         self.spacing >= TUNING.min_noise_spacing
+            && requests - self.latest <= TUNING.noise_memory * self.spacing
     }
 
     /// Notes a rejection, and says whether noise explains it.

@@ -31,7 +31,7 @@ pub(in crate::throttle) struct Tuning {
     /// Under noise, a limit is this many rejections beyond this many times the strays expected.
     /// Noise alone gives that about once in a hundred strays.
     pub(super) noise_margin: f64,
-    /// Noise is measured over this many strays.
+    /// Noise is measured over this many strays, and is over when as many fail to come.
     pub(super) noise_memory: f64,
     /// Strays with fewer requests between them would hide a limit, so only `dense` shows one.
     pub(super) min_noise_spacing: f64,

@@ -101,13 +101,26 @@ impl Waves {
     /// `None` before the second wave.
     pub(super) fn measure(&self) -> Option<Measurement> {
         let (wave, earlier) = self.0.split_last()?;
-        let mut ends = earlier.iter().rev().map(|earlier| {
-            let count = (wave.count() - earlier.count()).max(1.0);
-            (count, count / (wave.resume_at - earlier.resume_at.min(wave.began)))
-        });
+        let since = |(count, time): (f64, f64)| {
+            let count = (wave.count() - count).max(1.0);
+            (count, count / (wave.resume_at - time.min(wave.began)))
+        };
         // A handful of requests says little, so the mean reaches back over more if it can.
-        let long_enough = ends.clone().find(|(count, _)| *count >= f64::from(TUNING.min_samples));
-        let (count, mean) = long_enough.or(ends.next_back())?;
+        let mut ends = earlier.iter().rev().map(|it| since((it.count(), it.resume_at)));
+        let mut long_enough =
+            ends.clone().filter(|(count, _)| *count >= f64::from(TUNING.min_samples));
+        let (mut count, mut mean) = long_enough.next().or(ends.next_back())?;
+        // Before a long pause, most of what the server gave may have been spent still earlier.
+        if wave.resume_at - wave.began > 0.5 * count / mean {
+            let start = wave
+                .accepted
+                .start()
+                .filter(|_| wave.was_repeated && self.0.len() < TUNING.regular_waves)
+                .map(since);
+            (count, mean) = long_enough
+                .chain(start)
+                .fold((count, mean), |best, it| if it.1 > best.1 { it } else { best });
+        }
         let mean = mean.min(wave.rate).max(TUNING.min_rate);
 
         let runs: Vec<_> = self.0.iter().rev().take(FITTED_WAVES).map(|it| &it.accepted).collect();
