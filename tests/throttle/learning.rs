@@ -1,11 +1,13 @@
 //! Learning a rate from rejections. `benches/simulation.rs` runs the whole grid.
 
 use crate::simulation::{self, Kind, Scenario, Twist};
-use crate::support::{http1, nginx::Nginx, script::Script, secs};
+use crate::support::{http1, nginx::Nginx, script::Script, secs, server::reply};
 use crate::{API, send};
 use futures_util::future::join_all;
-use tokio::time::sleep;
-use tower::Layer;
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use tokio::time::{Instant, sleep};
+use tower::{Layer, service_fn};
 use tower_http_retry::{StandardLayer, ThrottleLayer};
 
 fn assert_is_followed(twist: Twist, kinds: &[Kind]) {
@@ -41,6 +43,35 @@ fn a_limit_that_halves_is_followed() {
 #[test]
 fn a_limit_that_doubles_is_followed() {
     assert_is_followed(Twist::Doubles, &KINDS);
+}
+
+/// As nginx's `limit_req` on its defaults. It rejects the second of two requests that leave together,
+/// as the try of a wider window may.
+#[tokio::test(start_paused = true)]
+async fn a_limit_that_allows_no_burst_is_not_taken_for_one_on_concurrency() {
+    const TASKS: u32 = 30;
+    for (rate, latency) in [(10, 0.3), (15, 0.25), (25, 0.1), (50, 0.1), (100, 0.1)] {
+        let (start, free_at) = (Instant::now(), Cell::new(Instant::now()));
+        let random = RefCell::new(fastrand::Rng::with_seed(1));
+        let client = StandardLayer::new().layer(service_fn(|_| async {
+            if Instant::now() < free_at.get() {
+                sleep(secs(0.001)).await;
+                return Ok::<_, Infallible>(reply(503, "", ""));
+            }
+            free_at.set(Instant::now() + secs(1.0) / rate);
+            let latency = latency * (0.5 + random.borrow_mut().f64());
+            sleep(secs(latency)).await;
+            Ok(reply(200, "", ""))
+        }));
+        let task = || async {
+            for _ in 0..rate {
+                assert_eq!(send(&client, API).await.unwrap(), 200);
+            }
+        };
+        join_all((0..TASKS).map(|_| task())).await;
+        let over_ideal = start.elapsed().as_secs_f64() / f64::from(TASKS);
+        assert!(over_ideal < 1.35, "{rate} a second, {latency} s: {over_ideal}");
+    }
 }
 
 #[test]

@@ -79,8 +79,14 @@ impl Accepted {
 /// A range of rates at which the bucket is equally deep at all these waves.
 ///
 /// One that reaches `least` or `most` is no answer: at the mean rate any long run comes out even,
-/// and at the rate of sending the bucket is always empty.
-pub(super) fn fit(waves: &[&Accepted], least: f64, most: f64) -> Option<(f64, f64)> {
+/// and at the rate of sending the bucket is always empty. The exception is a server that
+/// `allows_no_burst`, which rejects with an empty bucket.
+pub(super) fn fit(
+    waves: &[&Accepted],
+    least: f64,
+    most: f64,
+    allows_no_burst: bool,
+) -> Option<(f64, f64)> {
     let fits = |rate: &f64| {
         let depths = waves.iter().map(|wave| wave.depth(*rate));
         let (low, high) =
@@ -90,7 +96,8 @@ pub(super) fn fit(waves: &[&Accepted], least: f64, most: f64) -> Option<(f64, f6
     let rates = std::iter::successors(Some(least), |rate| Some(rate * STEP));
     let mut rates = rates.take_while(|rate| *rate <= most).skip_while(fits);
     let low = rates.find(fits)?;
-    Some((low, rates.find(|rate| !fits(rate))? / STEP))
+    let beyond = rates.find(|rate| !fits(rate)).map(|rate| rate / STEP);
+    Some((low, beyond.or(allows_no_burst.then_some(most))?))
 }
 
 /// How many requests `b` lies below the line from `a` to `c`.

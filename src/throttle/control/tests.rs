@@ -118,16 +118,63 @@ fn requests_that_the_rate_did_not_delay_do_not_raise_it() {
 
 #[test]
 fn a_burst_that_is_cut_short_sets_a_window_which_widens_as_answers_come() {
+    let mut controller = after_a_burst(10);
+    assert_eq!(controller.window(), 10);
+    controller.on_accept(Sent { at: 0.0, number: 1, in_flight: 1, app_limited: true });
+    assert_eq!(controller.window(), 11);
+}
+
+/// A controller that has had all but `accepted` of a burst of 30 rejected.
+fn after_a_burst(accepted: u32) -> RateController {
     let Client { mut controller, .. } = Client::new();
     let sent =
         |number: u32| Sent { at: 0.0, number: number.into(), in_flight: number, app_limited: true };
     (1..=30).for_each(|number| controller.on_send(sent(number), 1.0));
-    for number in (11..=30).rev() {
+    for number in (accepted + 1..=30).rev() {
         controller.on_reject(rejection(sent(number), number - 1, false));
     }
-    assert_eq!(controller.window(), 10);
-    controller.on_accept(sent(1));
-    assert_eq!(controller.window(), 11);
+    controller
+}
+
+#[test]
+fn a_request_that_tries_a_wider_window_does_not_raise_the_rate() {
+    let mut controller = after_a_burst(10);
+    let before = controller.rate();
+    controller.on_send(Sent { at: 1.0, number: 31, in_flight: 11, app_limited: false }, 1.0);
+    assert_eq!(controller.rate(), before);
+    controller.on_send(Sent { at: 2.0, number: 32, in_flight: 10, app_limited: false }, 1.0);
+    assert!(controller.rate() > before);
+}
+
+#[test]
+fn a_window_that_rejections_keep_narrowing_is_given_up() {
+    let (mut controller, mut number, mut narrowest) = (after_a_burst(20), 30, 20);
+    while controller.window() != u32::MAX {
+        narrowest = controller.window();
+        // The accepted requests come between two tries of a wider window.
+        for is_rejected in [false; 100].into_iter().chain([true]) {
+            number += 1;
+            let sent = Sent { at: number as f64, number, in_flight: narrowest, app_limited: true };
+            controller.on_send(sent, 1.0);
+            if is_rejected {
+                controller.on_reject(rejection(sent, narrowest - 1, false));
+            } else {
+                controller.on_accept(sent);
+            }
+        }
+    }
+    assert_eq!(narrowest, 16);
+}
+
+#[test]
+fn a_server_that_allows_no_burst_is_measured_near_the_rate_that_it_rejects() {
+    let mut client = Client { controller: after_a_burst(1), number: 30, ..Client::new() };
+    client.now = 2.0;
+    client.run(30, |_| true);
+    let reached = client.controller.rate();
+    client.run(1, |_| false);
+    let share = client.controller.rate() / reached;
+    assert!((0.7..1.0).contains(&share), "{share}");
 }
 
 #[test]

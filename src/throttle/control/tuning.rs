@@ -37,7 +37,7 @@ pub(in crate::throttle) struct Tuning {
     pub(super) min_noise_spacing: f64,
     /// This many waves in a row with as many requests between them show a limit.
     pub(super) regular_waves: usize,
-    /// A rejection below this share of the window cannot be the window's fault.
+    /// A rejection below this share of the widest window cannot be the window's fault.
     pub(super) window_slack: f64,
     /// The requests between two tries of a wider window, which keeps their rejections under 2%.
     pub(super) window_plateau: u32,

@@ -38,6 +38,12 @@ impl Wave {
         }
     }
 
+    /// Whether the first few requests got through, and the burst behind them did not.
+    fn shows_no_burst(&self) -> bool {
+        let few = 1.0..f64::from(TUNING.min_samples);
+        self.is_dense && !self.was_repeated && few.contains(&self.accepted.count())
+    }
+
     /// The requests accepted up to its end.
     fn count(&self) -> f64 {
         self.accepted.count() + self.accepted_during
@@ -123,12 +129,14 @@ impl Waves {
         }
         let mean = mean.min(wave.rate).max(TUNING.min_rate);
 
-        let runs: Vec<_> = self.0.iter().rev().take(FITTED_WAVES).map(|it| &it.accepted).collect();
+        let mut fitted = self.0.iter().rev().take(FITTED_WAVES);
+        let runs: Vec<_> = fitted.clone().map(|it| &it.accepted).collect();
         let (low, high) = if wave.was_repeated {
             // A bucket would have refilled, so this is a window, whose rate is the mean.
             (mean, mean)
         } else {
-            fit(&runs, mean, wave.rate).unwrap_or((mean, wave.rate.max(mean)))
+            fit(&runs, mean, wave.rate, fitted.any(Wave::shows_no_burst))
+                .unwrap_or((mean, wave.rate.max(mean)))
         };
         Some(Measurement { mean, count, low, high })
     }

@@ -6,6 +6,8 @@ use super::TUNING;
 pub(super) struct Window {
     /// A number in flight that the server has taken.
     proven: u32,
+    /// The highest that `proven` has been.
+    peak: u32,
     /// How many more than that are tried next. It doubles until the first rejection.
     step: u32,
     has_been_rejected: bool,
@@ -22,6 +24,7 @@ impl Window {
         let proven = in_flight.max(1);
         Self {
             proven,
+            peak: proven,
             step: 1,
             has_been_rejected: false,
             requests_until_probe: 1,
@@ -34,6 +37,11 @@ impl Window {
         self.proven.saturating_add(if self.requests_until_probe == 0 { self.step } else { 0 })
     }
 
+    /// Whether a request that makes `in_flight` tries a wider window.
+    pub(super) fn is_probed_by(&self, in_flight: u32) -> bool {
+        in_flight > self.proven
+    }
+
     /// A request was accepted that made `in_flight`.
     pub(super) fn on_accept(&mut self, in_flight: u32) {
         if self.requests_until_probe > 0 {
@@ -41,10 +49,11 @@ impl Window {
             if self.requests_until_probe == 0 {
                 (self.step, self.samples, self.rejections) = (1, 0, 0);
             }
-        } else if in_flight > self.proven {
+        } else if self.is_probed_by(in_flight) {
             self.samples += 1;
             if self.samples >= TUNING.min_samples {
                 (self.proven, self.samples) = (self.size(), 0);
+                self.peak = self.peak.max(self.proven);
                 self.step = if self.has_been_rejected { 1 } else { self.step.saturating_mul(2) };
             }
         }
@@ -54,7 +63,7 @@ impl Window {
     pub(super) fn after_rejection(self, in_flight: u32) -> Option<Self> {
         // A server frees a slot a little before its client does, so a large window can grow too far.
         let proven = self.proven.min(in_flight - 1);
-        let is_near = f64::from(proven) >= TUNING.window_slack * f64::from(self.proven);
+        let is_near = f64::from(proven) >= TUNING.window_slack * f64::from(self.peak);
         // Each extra slot of a probe may be rejected once. More than that has another cause.
         let is_expected = self.rejections <= self.step;
         (is_near && is_expected).then_some(Self {
