@@ -1,20 +1,24 @@
 //! A copy of a request's head that is cheap to take, since most are never used.
 
 use crate::util::scope::Group;
+use http::uri::{self, Authority, PathAndQuery, Scheme};
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version};
 
 /// Before each header: the name's length, the value's length, and whether it is sensitive.
 const WORD: usize = size_of::<usize>();
 const PREFIX: usize = 2 * WORD + 1;
-/// The room for each name, which is above the mean of real ones. Measuring them would cost more
-/// than letting the buffer grow now and then.
-const NAME_ROOM: usize = 24;
+/// Most requests' headers fit. Measuring them would cost more than letting the buffer grow now and
+/// then.
+const CAPACITY: usize = 1024;
 
 /// Cloning a `HeaderMap` allocates for its tables and for each value made at run time. This
 /// copies all headers into one buffer, and leaves the expense to a retry.
 pub(crate) struct Snapshot {
     pub(crate) method: Method,
-    pub(crate) uri: Uri,
+    // The URI in parts, whose clones are inlined where that of the whole is not.
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) authority: Option<Authority>,
+    path_and_query: Option<PathAndQuery>,
     version: Version,
     pub(crate) extensions: Extensions,
     headers: Vec<u8>,
@@ -26,18 +30,33 @@ impl Snapshot {
         let headers = request.headers();
         Self {
             method: request.method().clone(),
-            uri: request.uri().clone(),
+            scheme: request.uri().scheme().cloned(),
+            authority: request.uri().authority().cloned(),
+            path_and_query: request.uri().path_and_query().cloned(),
             version: request.version(),
             extensions: request.extensions().clone(),
             headers: if headers.is_empty() { Vec::new() } else { flatten(headers) },
         }
     }
 
+    pub(crate) fn uri(&self) -> Uri {
+        let mut parts = uri::Parts::default();
+        parts.scheme = self.scheme.clone();
+        parts.authority = self.authority.clone();
+        parts.path_and_query = self.path_and_query.clone();
+        Uri::from_parts(parts).expect("they are the parts of a URI")
+    }
+
+    /// Frees the room that the headers did not need, before a wait.
+    pub(crate) fn shrink(&mut self) {
+        self.headers.shrink_to_fit();
+    }
+
     /// The request again, or `None` if it had a header that only an unchecked constructor makes.
     pub(crate) fn rebuild(&self) -> Option<Request<()>> {
         let mut request = Request::new(());
         *request.method_mut() = self.method.clone();
-        *request.uri_mut() = self.uri.clone();
+        *request.uri_mut() = self.uri();
         *request.version_mut() = self.version;
         *request.extensions_mut() = self.extensions.clone();
         for (name, value, is_sensitive) in self.headers() {
@@ -49,7 +68,7 @@ impl Snapshot {
     }
 
     pub(crate) fn group(&self) -> Group {
-        Group::new(&self.uri, self.headers().map(|(name, value, _)| (name, value)))
+        Group::new(&self.uri(), self.headers().map(|(name, value, _)| (name, value)))
     }
 
     /// Each header's name and value, and whether it is sensitive.
@@ -68,8 +87,7 @@ impl Snapshot {
 }
 
 fn flatten(headers: &HeaderMap) -> Vec<u8> {
-    let size = headers.values().map(|value| PREFIX + NAME_ROOM + value.len()).sum();
-    let mut flat = Vec::with_capacity(size);
+    let mut flat = Vec::with_capacity(CAPACITY);
     for (name, value) in headers {
         let name = name.as_str().as_bytes();
         let mut prefix = [u8::from(value.is_sensitive()); PREFIX];
@@ -86,6 +104,17 @@ fn flatten(headers: &HeaderMap) -> Vec<u8> {
 mod tests {
     use super::Snapshot;
     use http::{HeaderName, HeaderValue, Request};
+
+    #[test]
+    fn each_form_of_uri_comes_back_as_it_was() {
+        let absolute = ["https://u:p@A.test:8/a?b#c", "http://a.test", "http://a?b", "unix://s/a"];
+        for uri in absolute.into_iter().chain(["/a?b", "/", "*", "a.test:443", "[::1]:80"]) {
+            let request = Request::get(uri).body(()).unwrap();
+            let copy = Snapshot::of(&request).rebuild().unwrap();
+            assert_eq!(copy.uri(), request.uri());
+            assert_eq!(copy.uri().to_string(), request.uri().to_string());
+        }
+    }
 
     #[test]
     fn headers_of_any_length_come_back_as_they_were() {

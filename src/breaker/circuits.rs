@@ -93,7 +93,8 @@ impl Circuits {
         channel: Channel,
         is_resent: bool,
     ) -> Pass {
-        self.pass(Key::of_origin(&head.uri, channel), head.group(), &head.uri, is_resent)
+        let uri = head.uri();
+        self.pass(Key::of_origin(&uri, channel), head.group(), &uri, is_resent)
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use crate::backoff::Backoff;
 use crate::body::{BodyMode, Carried, Resend, has_content};
 use crate::error::Error;
 use crate::telemetry;
-use http::{Request, Response};
+use http::{Request, Response, Uri};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
@@ -152,16 +152,22 @@ where
         if result.as_ref().is_ok_and(|it| it.extensions().get::<CopyMayHaveRun>().is_some()) {
             run.note_unknown_effect();
         }
-        let step = run.step(self.sender.settings(), self.subject(), (&result).into(), || {
-            let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
-            let body = self.spare_body.rewind()?.body;
-            Ok(head.map(|()| body))
-        });
+        let step = run.step(
+            self.sender.settings(),
+            self.subject(&self.head.uri()),
+            (&result).into(),
+            || {
+                let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
+                let body = self.spare_body.rewind()?.body;
+                Ok(head.map(|()| body))
+            },
+        );
         match step {
             Step::Retry(backoff, mut next) => {
                 let previous = Previous::following(earlier, Outcome::of(&result));
                 next.extensions_mut().insert(Resent);
                 next.extensions_mut().insert(previous);
+                self.head.shrink();
                 let discarded = Drain::new(result.ok().map(Response::into_body));
                 self.retrying = Some(Box::new(RetryState {
                     run,
@@ -234,15 +240,15 @@ where
         if let Some(key) = self.key.take() {
             error.set_idempotency_key(key);
         }
-        self.take_run().abort(self.subject(), error, stop)
+        self.take_run().abort(self.subject(&self.head.uri()), error, stop)
     }
 
     fn take_run(&mut self) -> Run {
         self.retrying.take().map(|retrying| retrying.run).unwrap_or_default()
     }
 
-    fn subject(&self) -> Subject<'_> {
-        let Snapshot { method, uri, extensions, .. } = &self.head;
+    fn subject<'a>(&'a self, uri: &'a Uri) -> Subject<'a> {
+        let Snapshot { method, extensions, .. } = &self.head;
         let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
         let is_body_shared = self.spare_body.is_shared()
             && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));

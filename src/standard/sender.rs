@@ -62,7 +62,8 @@ where
         let AttemptContext { head, spare_body, deadline, is_retry } = context;
         if !layers.has_optional()
             && layers.breaker.allows_direct()
-            && let Some(permit) = layers.throttle.admit_direct(&head.uri)
+            && let Some(permit) =
+                layers.throttle.admit_direct(head.scheme.as_ref(), head.authority.as_ref())
         {
             deadline.or_else(|| head.extensions.get()).inspect(|it| it.mark_sent());
             let is_resent = is_retry || head.extensions.get::<Resent>().is_some();

@@ -9,6 +9,7 @@ use crate::util::origin::origin;
 use crate::util::table::{EvictionPriority, Table};
 use http::Uri;
 use http::request::Parts;
+use http::uri::{Authority, Scheme};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use tokio::time::Instant;
@@ -31,19 +32,29 @@ impl Origins {
         if let Some(key) = self.settings.key.as_ref().and_then(|key| key(request)) {
             return self.named(&self.hashed(&key));
         }
-        self.of_uri(&request.uri, channel)
+        self.of_address(request.uri.scheme(), request.uri.authority(), channel)
     }
 
     /// Like [`of`](Self::of), where the user has given no key.
     #[inline]
-    pub(super) fn of_uri(&self, uri: &Uri, channel: Channel) -> Option<Arc<Origin>> {
-        self.recent.get(uri).or_else(|| self.look_up(uri, channel))
+    pub(super) fn of_address(
+        &self,
+        scheme: Option<&Scheme>,
+        authority: Option<&Authority>,
+        channel: Channel,
+    ) -> Option<Arc<Origin>> {
+        self.recent.get(scheme, authority).or_else(|| self.look_up(scheme, authority, channel))
     }
 
-    fn look_up(&self, uri: &Uri, channel: Channel) -> Option<Arc<Origin>> {
+    fn look_up(
+        &self,
+        scheme: Option<&Scheme>,
+        authority: Option<&Authority>,
+        channel: Channel,
+    ) -> Option<Arc<Origin>> {
         let table = &mut *lock(&self.table);
-        channel.write_key(&mut table.key, uri.scheme(), uri.authority());
-        self.entry(table).inspect(|origin| self.recent.set(uri, origin))
+        channel.write_key(&mut table.key, scheme, authority);
+        self.entry(table).inspect(|origin| self.recent.set(scheme, authority, origin))
     }
 
     /// Like [`of`](Self::of), by the key that the table uses.

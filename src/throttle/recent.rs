@@ -2,7 +2,7 @@
 //! locking the table and hashing an origin cost more than the rest of their way through the throttle.
 
 use super::origin::Origin;
-use http::Uri;
+use http::uri::{Authority, Scheme};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -35,8 +35,12 @@ impl Recent {
     }
 
     #[inline]
-    pub(super) fn get(&self, uri: &Uri) -> Option<Arc<Origin>> {
-        let (scheme, authority) = (uri.scheme_str()?, uri.authority()?.as_str());
+    pub(super) fn get(
+        &self,
+        scheme: Option<&Scheme>,
+        authority: Option<&Authority>,
+    ) -> Option<Arc<Origin>> {
+        let (scheme, authority) = (scheme?.as_str(), authority?.as_str());
         let found = ENTRIES.try_with(|entries| {
             let entry = entries[self.slot].borrow();
             let is_same = entry.authority == authority && entry.scheme == scheme;
@@ -48,8 +52,13 @@ impl Recent {
     }
 
     /// Call it under the table's lock.
-    pub(super) fn set(&self, uri: &Uri, origin: &Arc<Origin>) {
-        let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else { return };
+    pub(super) fn set(
+        &self,
+        scheme: Option<&Scheme>,
+        authority: Option<&Authority>,
+        origin: &Arc<Origin>,
+    ) {
+        let (Some(scheme), Some(authority)) = (scheme, authority) else { return };
         // An entry outlives its client, which a password must not.
         if authority.as_str().contains('@') {
             return;
@@ -57,7 +66,7 @@ impl Recent {
         // A thread that is ending has no entries, and needs none.
         let _ = ENTRIES.try_with(|entries| {
             let entry = &mut *entries[self.slot].borrow_mut();
-            scheme.clone_into(&mut entry.scheme);
+            scheme.as_str().clone_into(&mut entry.scheme);
             authority.as_str().clone_into(&mut entry.authority);
             (entry.version, entry.origin) = (self.version.load(SeqCst), Arc::downgrade(origin));
         });

@@ -14,7 +14,8 @@ use crate::error::Error;
 use crate::util::key::Channel;
 use crate::util::scope::Group;
 use http::request::Parts;
-use http::{Request, Response, Uri};
+use http::uri::{Authority, Scheme};
+use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower::{BoxError, Service};
@@ -43,12 +44,16 @@ impl<S> Throttle<S> {
 
     /// Lets a request leave unread if its origin is healthy, and so treats all requests alike.
     #[inline]
-    pub(crate) fn admit_direct(&self, uri: &Uri) -> Option<Permit> {
+    pub(crate) fn admit_direct(
+        &self,
+        scheme: Option<&Scheme>,
+        authority: Option<&Authority>,
+    ) -> Option<Permit> {
         if self.origins.settings.key.is_some() {
             return None;
         }
         self.peers.listen();
-        let origin = self.origins.of_uri(uri, self.channel)?;
+        let origin = self.origins.of_address(scheme, authority, self.channel)?;
         let sent = origin.send_if_healthy()?;
         let ticket = Ticket { demand: Demand::default(), sent, pacer_id: None };
         Some(Permit::new(origin, self.peers.clone(), ticket))
