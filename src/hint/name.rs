@@ -23,20 +23,40 @@ pub(super) struct QuotaName<'a> {
     pub(super) subject: Vec<&'a str>,
 }
 
+/// Each name of a quota header has one of these in it.
+const MARKS: [&str; 2] = ["limit", "quota"];
+
+/// For each byte, one bit for each pair of neighbouring letters in `MARKS` that it begins, and
+/// likewise for those that it ends.
+static PAIRS: ([u8; 256], [u8; 256]) = {
+    let (mut begins, mut ends, mut pair) = ([0; 256], [0; 256], 0);
+    while pair < 8 {
+        let mark = MARKS[pair / 4].as_bytes();
+        begins[mark[pair % 4] as usize] |= 1 << pair;
+        ends[mark[pair % 4 + 1] as usize] |= 1 << pair;
+        pair += 1;
+    }
+    (begins, ends)
+};
+
 /// Whether a header may describe a quota. This runs for each header of each response.
 #[inline]
 pub(super) fn is_candidate(name: &str) -> bool {
-    // `contains` is slow on short names. Wherever a word of five letters lies, two of its letters
-    // end one of these chunks.
-    let (chunks, _) = name.as_bytes().get(1..).unwrap_or_default().as_chunks();
-    let may_be_marked = chunks.iter().any(|&[_, _, first, second]| {
-        matches!(&[first, second], b"li" | b"im" | b"mi" | b"it" | b"qu" | b"uo" | b"ot" | b"ta")
-    });
-    may_be_marked && is_marked(name)
+    // `contains` is slow on short names. Wherever a word of five letters lies, it covers one of
+    // these pairs.
+    let (bytes, mut end) = (name.as_bytes(), 4);
+    while end < bytes.len() {
+        if PAIRS.0[usize::from(bytes[end - 1])] & PAIRS.1[usize::from(bytes[end])] != 0 {
+            return is_marked(name);
+        }
+        end += 4;
+    }
+    false
 }
 
+#[inline(never)]
 fn is_marked(name: &str) -> bool {
-    name.contains("limit") || name.contains("quota")
+    MARKS.iter().any(|mark| name.contains(mark))
 }
 
 impl<'a> QuotaName<'a> {
