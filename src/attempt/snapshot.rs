@@ -47,7 +47,7 @@ impl Snapshot {
         Uri::from_parts(parts).expect("they are the parts of a URI")
     }
 
-    /// Frees the room that the headers did not need, before a wait.
+    /// Frees the room that the headers did not need, before a backoff.
     pub(crate) fn shrink(&mut self) {
         self.headers.shrink_to_fit();
     }

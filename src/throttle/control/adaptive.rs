@@ -203,7 +203,7 @@ impl Controller for RateController {
     fn on_send(&mut self, sent: Sent, weight: f64) {
         self.weight = weight;
         self.accepted.add(sent.at, weight);
-        // If a request tried a higher rate and a wider window at once, its rejection would fit both.
+        // If the rate rose while a wider window was tried, a rejection would fit both.
         if sent.app_limited || self.window.is_some_and(|it| it.is_probed_by(sent.in_flight)) {
             return;
         }

@@ -79,8 +79,8 @@ impl Accepted {
 /// A range of rates at which the bucket is equally deep at all these waves.
 ///
 /// One that reaches `least` or `most` is no answer: at the mean rate any long run comes out even,
-/// and at the rate of sending the bucket is always empty. The exception is a server that
-/// `allows_no_burst`, which rejects with an empty bucket.
+/// and at the rate of sending the bucket is always empty. It may reach `most` if the server
+/// `allows_no_burst`, since that rejects with an empty bucket.
 pub(super) fn fit(
     waves: &[&Accepted],
     least: f64,
