@@ -23,7 +23,7 @@ pub(super) struct QuotaName<'a> {
     pub(super) subject: Vec<&'a str>,
 }
 
-/// Each name of a quota header has one of these in it.
+/// Each name of a quota header has one of these in it. The search relies on their five letters.
 const MARKS: [&str; 2] = ["limit", "quota"];
 
 /// For each byte, one bit for each pair of neighbouring letters in `MARKS` that it begins, and

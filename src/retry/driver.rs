@@ -152,16 +152,12 @@ where
         if result.as_ref().is_ok_and(|it| it.extensions().get::<CopyMayHaveRun>().is_some()) {
             run.note_unknown_effect();
         }
-        let step = run.step(
-            self.sender.settings(),
-            self.subject(&self.head.uri()),
-            (&result).into(),
-            || {
-                let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
-                let body = self.spare_body.rewind()?.body;
-                Ok(head.map(|()| body))
-            },
-        );
+        let uri = self.head.uri();
+        let step = run.step(self.sender.settings(), self.subject(&uri), (&result).into(), || {
+            let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
+            let body = self.spare_body.rewind()?.body;
+            Ok(head.map(|()| body))
+        });
         match step {
             Step::Retry(backoff, mut next) => {
                 let previous = Previous::following(earlier, Outcome::of(&result));

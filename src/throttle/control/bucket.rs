@@ -96,8 +96,8 @@ pub(super) fn fit(
     let rates = std::iter::successors(Some(least), |rate| Some(rate * STEP));
     let mut rates = rates.take_while(|rate| *rate <= most).skip_while(fits);
     let low = rates.find(fits)?;
-    let beyond = rates.find(|rate| !fits(rate)).map(|rate| rate / STEP);
-    Some((low, beyond.or(allows_no_burst.then_some(most))?))
+    let high = rates.find(|rate| !fits(rate)).map(|rate| rate / STEP);
+    Some((low, high.or(allows_no_burst.then_some(most))?))
 }
 
 /// How many requests `b` lies below the line from `a` to `c`.
