@@ -35,6 +35,22 @@ fn a_steady_limit_is_found() {
     assert_is_followed(Twist::Steady, &KINDS);
 }
 
+/// Each try of a higher rate costs a named wait here, and no burst makes up for it.
+#[test]
+fn staying_at_a_steady_limit_wastes_little_in_waits() {
+    let scenario = Scenario {
+        kind: Kind::SlidingWindow,
+        twist: Twist::Steady,
+        rate: 100.0,
+        latency: 0.03,
+        hints: true,
+        duration: 600.0,
+        seed: 1,
+    };
+    let score = simulation::run(scenario);
+    assert!(score.meets_aim(), "{score:?}");
+}
+
 #[test]
 fn a_limit_that_halves_is_followed() {
     assert_is_followed(Twist::Halves, &KINDS);

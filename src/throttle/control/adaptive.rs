@@ -209,7 +209,8 @@ impl Controller for RateController {
         }
         if let State::Steady { limit, plateau, progress } = &mut self.state {
             *progress += weight / (self.rate * *plateau);
-            self.rate = *limit * (1.0 - TUNING.headroom).powf(1.0 - progress.powi(3));
+            let climbed = progress.powi(TUNING.climb_power);
+            self.rate = *limit * (1.0 - TUNING.headroom).powf(1.0 - climbed);
             if self.rate > TUNING.stale_factor * *limit {
                 self.rate = TUNING.stale_factor * *limit;
                 self.state = State::Search;

@@ -16,6 +16,9 @@ pub(in crate::throttle) struct Tuning {
     pub(super) dense: (u32, u32),
     /// The rate runs this share below the estimate, to absorb jitter, and climbs from there.
     pub(super) headroom: f64,
+    /// The power of time in that climb. A high one stays near the estimate for most of the plateau,
+    /// and still finds a risen limit soon after it.
+    pub(super) climb_power: i32,
     /// The seconds at the least that the rate takes to climb back to the estimate.
     pub(super) min_plateau: f64,
     /// The climb also takes this many times the seconds that a wave wasted,
@@ -55,9 +58,10 @@ pub(in crate::throttle) const TUNING: Tuning = Tuning {
     search_growth: (3.0, 0.25),
     slow_start_growth: 1.5,
     dense: (6, 8),
-    headroom: 0.03,
+    headroom: 0.01,
+    climb_power: 6,
     min_plateau: 3.0,
-    plateau_per_lost_second: 15.0,
+    plateau_per_lost_second: 25.0,
     requests_per_rejection: 100.0,
     plateau_growth: 2.0,
     stale_factor: 3.0,
