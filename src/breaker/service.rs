@@ -2,7 +2,7 @@
 
 use super::ResponseFuture;
 use super::circuits::Circuits;
-use crate::attempt::{Probe, Snapshot};
+use crate::attempt::{Probe, Resent, Snapshot};
 use crate::classify::health_of;
 use crate::error::Error;
 use crate::util::key::Channel;
@@ -40,11 +40,12 @@ impl<S> Breaker<S> {
     pub(crate) fn report<B>(
         &self,
         head: &Snapshot,
-        is_resent: bool,
+        is_retry: bool,
         result: &Result<Response<B>, Error>,
     ) {
         let health = health_of(result.into());
         if self.circuits.heeds(health) {
+            let is_resent = is_retry || head.extensions.get::<Resent>().is_some();
             let is_unreachable = result.as_ref().is_err_and(Error::is_connect);
             self.circuits
                 .pass_afterwards(head, self.channel, is_resent)

@@ -42,16 +42,10 @@ static PAIRS: ([u8; 256], [u8; 256]) = {
 /// Whether a header may describe a quota. This runs for each header of each response.
 #[inline]
 pub(super) fn is_candidate(name: &str) -> bool {
-    // `contains` is slow on short names. Wherever a word of five letters lies, it covers one of
-    // these pairs.
-    let (bytes, mut end) = (name.as_bytes(), 4);
-    while end < bytes.len() {
-        if PAIRS.0[usize::from(bytes[end - 1])] & PAIRS.1[usize::from(bytes[end])] != 0 {
-            return is_marked(name);
-        }
-        end += 4;
-    }
-    false
+    // `contains` is slow on short names. Wherever a word of five letters lies, it covers the last
+    // two bytes of some chunk of four.
+    let is_pair = |&[_, _, a, b]: &[u8; 4]| PAIRS.0[usize::from(a)] & PAIRS.1[usize::from(b)] != 0;
+    name.as_bytes().as_chunks().0.iter().any(is_pair) && is_marked(name)
 }
 
 #[inline(never)]

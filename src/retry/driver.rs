@@ -76,12 +76,8 @@ where
         }
         let spare_body = Carried::new::<B, M>(request.body_mut().spare(&head.extensions));
         telemetry::attempt_begun();
-        let context = AttemptContext {
-            head: &head,
-            spare_body: &spare_body,
-            deadline: deadline.as_ref(),
-            is_retry: false,
-        };
+        let context =
+            AttemptContext { head: &head, spare_body: &spare_body, deadline: deadline.as_ref() };
         let attempt = Some(sender.send(request, context));
         let sender = sender.clone();
         let state = State { sender, head, spare_body, deadline, key, retrying: None };
@@ -96,9 +92,10 @@ where
         let mut this = self.project();
         loop {
             if let Some(mut attempt) = this.attempt.as_mut().as_pin_mut() {
-                let mut polled = this.state.sender.poll_attempt(attempt.as_mut(), cx);
+                let State { sender, head, retrying, .. } = &*this.state;
+                let mut polled = sender.poll_attempt(attempt.as_mut(), head, cx);
                 let Poll::Ready(result) = &mut polled else { break };
-                this.state.sender.finish(attempt, &this.state.head, result);
+                sender.finish(attempt, head, retrying.is_some(), result);
                 if result.as_ref().is_ok_and(|response| this.state.is_done_with(response)) {
                     return polled;
                 }
@@ -214,8 +211,7 @@ where
         }
         telemetry::attempt_begun();
         let Self { sender, head, spare_body, deadline, .. } = self;
-        let context =
-            AttemptContext { head, spare_body, deadline: deadline.as_ref(), is_retry: true };
+        let context = AttemptContext { head, spare_body, deadline: deadline.as_ref() };
         Poll::Ready(Ok(sender.send(pause.next, context)))
     }
 

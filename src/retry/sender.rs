@@ -29,6 +29,7 @@ pub(crate) trait Sender<ReqBody> {
     fn poll_attempt(
         &self,
         attempt: Pin<&mut Self::Attempt>,
+        head: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<Self::ResBody>, Error>>;
 
@@ -38,6 +39,7 @@ pub(crate) trait Sender<ReqBody> {
         &self,
         _attempt: Pin<&mut Self::Attempt>,
         _head: &Snapshot,
+        _is_retry: bool,
         _result: &mut Result<Response<Self::ResBody>, Error>,
     ) {
     }
@@ -49,7 +51,6 @@ pub(crate) struct AttemptContext<'a, ReqBody> {
     pub(crate) spare_body: &'a Carried<ReqBody>,
     /// The retry layer's own, which `head` lacks.
     pub(crate) deadline: Option<&'a Deadline>,
-    pub(crate) is_retry: bool,
 }
 
 /// Sends through any service.
@@ -85,6 +86,7 @@ where
     fn poll_attempt(
         &self,
         attempt: Pin<&mut S::Future>,
+        _head: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<ResBody>, Error>> {
         attempt.poll(cx).map_err(Error::wrap)

@@ -1,9 +1,9 @@
 //! The layer, and its parts as builder methods.
 
 use super::Standard;
+use super::limits::Limits;
 use super::sender::StandardSender;
 use super::stack::Layers;
-use super::timeout::Limits;
 use crate::body::{CloneBodies, ReadBodies};
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;

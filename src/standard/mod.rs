@@ -29,12 +29,14 @@ mod boxed_body;
 mod event_stream;
 mod first_event;
 mod layer;
+mod limits;
 mod llm;
 mod rejection;
 mod sender;
 mod service;
 mod snapshot;
 mod stack;
+mod timed_response;
 mod timeout;
 
 pub use body::ResponseBody;

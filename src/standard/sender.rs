@@ -5,12 +5,12 @@
 
 use super::ResponseBody;
 use super::stack::{Layers, StackFuture};
-use super::timeout::TimeoutFuture;
-use crate::attempt::{Resent, Snapshot};
+use super::timed_response::TimedResponse;
+use crate::attempt::Snapshot;
 use crate::body::{Resend, method_gets_body};
 use crate::error::Error;
 use crate::retry::{AttemptContext, Sender, Settings};
-use crate::throttle::Permit;
+use crate::throttle::DirectPermit;
 use http::{Request, Response};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -28,7 +28,7 @@ pub(super) struct StandardSender<S> {
 pin_project! {
     #[project = Projection]
     pub(super) enum Attempt<S, F, ReqBody, ResBody> {
-        Direct { #[pin] response: TimeoutFuture<F, ResBody>, permit: Permit, is_resent: bool },
+        Direct { #[pin] response: TimedResponse<F, ResBody>, permit: DirectPermit },
         Layered { #[pin] response: StackFuture<S, F, ReqBody, ResBody> },
     }
 }
@@ -59,18 +59,15 @@ where
         context: AttemptContext<'_, ReqBody>,
     ) -> Self::Attempt {
         let Self { client, layers } = self;
-        let AttemptContext { head, spare_body, deadline, is_retry } = context;
+        let AttemptContext { head, spare_body, deadline } = context;
         if !layers.has_optional()
             && layers.breaker.allows_direct()
-            && let Some(permit) =
-                layers.throttle.admit_direct(head.scheme.as_ref(), head.authority.as_ref())
+            && let Some(permit) = layers.throttle.admit_direct(head)
         {
             deadline.or_else(|| head.extensions.get()).inspect(|it| it.mark_sent());
-            let is_resent = is_retry || head.extensions.get::<Resent>().is_some();
-            let limits = layers.limits.for_request(&head.extensions);
-            let (gets_body, upload) = (method_gets_body(&head.method), spare_body.progress());
-            let response = limits.around(client.call(request), gets_body, upload);
-            return Attempt::Direct { response, permit, is_resent };
+            let upload = spare_body.progress();
+            let response = TimedResponse::new(client.call(request), upload);
+            return Attempt::Direct { response, permit };
         }
         // The instance that is ready goes along, with whatever it has reserved.
         let clone = client.clone();
@@ -82,10 +79,14 @@ where
     fn poll_attempt(
         &self,
         attempt: Pin<&mut Self::Attempt>,
+        head: &Snapshot,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Response<Self::ResBody>, Error>> {
         match attempt.project() {
-            Projection::Direct { response, .. } => response.poll(cx),
+            Projection::Direct { response, .. } => {
+                let limits = self.layers.limits.for_request(&head.extensions);
+                response.poll(cx, &limits, method_gets_body(&head.method))
+            }
             Projection::Layered { response } => response.poll(cx),
         }
     }
@@ -95,12 +96,13 @@ where
         &self,
         attempt: Pin<&mut Self::Attempt>,
         head: &Snapshot,
+        is_retry: bool,
         result: &mut Result<Response<Self::ResBody>, Error>,
     ) {
-        if let Projection::Direct { permit, is_resent, .. } = attempt.project() {
+        if let Projection::Direct { permit, .. } = attempt.project() {
             self.layers.classify.apply(result);
-            permit.settle(result, Some(head));
-            self.layers.breaker.report(head, *is_resent, result);
+            self.layers.throttle.settle_direct(permit, head, result);
+            self.layers.breaker.report(head, is_retry, result);
         }
     }
 }

@@ -2,7 +2,8 @@
 //! it is on.
 
 use super::ResponseBody;
-use super::timeout::{Limits, TimeoutFuture, Timeouts};
+use super::limits::Limits;
+use super::timeout::{TimeoutFuture, Timeouts};
 use crate::body::Carried;
 use crate::breaker::{self, Breaker};
 use crate::classify::{self, Classified, ClassifyLayer};

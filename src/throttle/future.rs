@@ -74,7 +74,7 @@ where
             match state.as_mut().project() {
                 Projection::Sent { response, permit } => {
                     let mut result = ready!(response.poll(cx)).map_err(Error::wrap);
-                    permit.settle(&mut result, None);
+                    permit.settle(&mut result);
                     return Poll::Ready(result);
                 }
                 Projection::Queued { queued } => {

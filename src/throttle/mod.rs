@@ -32,6 +32,7 @@
 mod allowance;
 mod control;
 mod cost;
+mod direct;
 mod feedback;
 mod future;
 mod gate;
@@ -63,4 +64,4 @@ pub use layer::ThrottleLayer;
 pub use service::Throttle;
 pub use state::OriginState;
 
-pub(crate) use permit::Permit;
+pub(crate) use direct::DirectPermit;

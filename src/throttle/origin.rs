@@ -2,16 +2,18 @@
 
 use super::control::Sent;
 use super::cost::Demand;
-use super::gate::Gate;
+use super::feedback::{Feedback, is_plain_success};
+use super::gate::{Gate, Ticket};
 use super::lease::Lease;
 use super::queue::Queue;
 use super::settings::Settings;
 use super::state::OriginState;
+use crate::error::Error;
 use crate::telemetry;
 use crate::util::key::shown;
 use crate::util::scope::{Group, Scope};
 use crate::util::{clock, lock};
-use http::Extensions;
+use http::{Extensions, Response};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
@@ -126,7 +128,14 @@ impl Origin {
 
     /// Takes in a plain success if the origin is healthy. That needs no clock, which is slow to read.
     #[inline]
-    pub(super) fn settle_if_healthy(&self) -> bool {
+    pub(super) fn settle_if_plain<B>(&self, result: &Result<Response<B>, Error>) -> bool {
+        let statuses = self.settings.statuses.as_ref();
+        result.as_ref().is_ok_and(|it| is_plain_success(it.into(), statuses))
+            && self.settle_if_healthy()
+    }
+
+    #[inline]
+    fn settle_if_healthy(&self) -> bool {
         if !self.lease.is_granted() {
             return self.update(|it| it.gate.is_healthy().then(|| it.gate.release(1)).is_some());
         }
@@ -136,6 +145,12 @@ impl Origin {
             self.update(|_| ());
         }
         true
+    }
+
+    /// Takes in a request that was dropped before its result.
+    pub(super) fn abandon(&self, ticket: &Ticket) {
+        let mut nothing = Feedback::NONE;
+        self.update(|it| it.gate.settle(ticket, &mut nothing, self.is_exact, self.now()));
     }
 
     /// Logs a new hold, and turns the waiters away if it is too long for them.

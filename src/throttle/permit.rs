@@ -1,10 +1,10 @@
 //! A request that has left, until its result is known.
 
-use super::feedback::{Feedback, is_plain_success};
+use super::feedback::Feedback;
 use super::gate::{Changes, Ticket};
 use super::origin::{Origin, seconds};
 use super::peers::Peers;
-use crate::attempt::{Load, Outcome, Paced, Snapshot};
+use crate::attempt::{Load, Outcome, Paced};
 use crate::error::Error;
 use crate::telemetry;
 use crate::util::key::shown;
@@ -12,7 +12,7 @@ use http::Response;
 use std::sync::Arc;
 
 /// Counts as in flight until it is settled or dropped.
-pub(crate) struct Permit {
+pub(super) struct Permit {
     origin: Arc<Origin>,
     peers: Peers,
     ticket: Option<Ticket>,
@@ -25,35 +25,19 @@ impl Permit {
     }
 
     /// Tells the origin of the result, and the outer layers of what the throttle will do about it.
-    /// A direct attempt, whose head the throttle has not read, shows it now.
     #[inline]
-    pub(crate) fn settle<B>(
-        &mut self,
-        result: &mut Result<Response<B>, Error>,
-        unread_head: Option<&Snapshot>,
-    ) {
+    pub(super) fn settle<B>(&mut self, result: &mut Result<Response<B>, Error>) {
         let Some(ticket) = self.ticket.take() else { return };
-        let is_plain_success = result
-            .as_ref()
-            .is_ok_and(|it| is_plain_success(it.into(), self.origin.settings.statuses.as_ref()));
-        if !(is_plain_success && ticket.pacer_id.is_none() && self.origin.settle_if_healthy()) {
-            self.learn(ticket, result, unread_head);
+        if !(ticket.pacer_id.is_none() && self.origin.settle_if_plain(result)) {
+            self.learn(&ticket, result);
         }
     }
 
     #[inline(never)]
-    fn learn<B>(
-        &self,
-        mut ticket: Ticket,
-        result: &mut Result<Response<B>, Error>,
-        unread_head: Option<&Snapshot>,
-    ) {
-        if let Some(head) = unread_head {
-            ticket.demand = self.origin.demand(&head.extensions, || head.group());
-        }
+    fn learn<B>(&self, ticket: &Ticket, result: &mut Result<Response<B>, Error>) {
         let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
         let named_wait = feedback.wait;
-        let changes = self.report(&ticket, &mut feedback);
+        let changes = self.report(ticket, &mut feedback);
         let Ok(response) = result else { return };
         if feedback.wait.is_some() {
             response.extensions_mut().insert(Paced);

@@ -1,8 +1,6 @@
 //! The service that `ThrottleLayer` makes.
 
 use super::ResponseFuture;
-use super::cost::Demand;
-use super::gate::Ticket;
 use super::origin::{Inner, Origin, seconds};
 use super::origins::Origins;
 use super::peers::Peers;
@@ -14,7 +12,6 @@ use crate::error::Error;
 use crate::util::key::Channel;
 use crate::util::scope::Group;
 use http::request::Parts;
-use http::uri::{Authority, Scheme};
 use http::{Request, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -40,23 +37,6 @@ impl<S> Throttle<S> {
     pub(crate) fn around<T>(&self, inner: T) -> Throttle<T> {
         let (origins, peers) = (self.origins.clone(), self.peers.clone());
         Throttle { inner, origins, peers, channel: self.channel }
-    }
-
-    /// Lets a request leave unread if its origin is healthy, and so treats all requests alike.
-    #[inline]
-    pub(crate) fn admit_direct(
-        &self,
-        scheme: Option<&Scheme>,
-        authority: Option<&Authority>,
-    ) -> Option<Permit> {
-        if self.origins.settings.key.is_some() {
-            return None;
-        }
-        self.peers.listen();
-        let origin = self.origins.of_address(scheme, authority, self.channel)?;
-        let sent = origin.send_if_healthy()?;
-        let ticket = Ticket { demand: Demand::default(), sent, pacer_id: None };
-        Some(Permit::new(origin, self.peers.clone(), ticket))
     }
 }
 
