@@ -93,7 +93,7 @@ fn main() {
             std::fs::write(path, chart::draw(&first[..4])).unwrap();
         }
         for (requests, rate) in [(2000, 50), (200, 10), (2000, 200)] {
-            compare(&nginx, requests, rate, &[&[Standard], peers].concat());
+            compare(&nginx, requests, rate, &[&[Standard], peers, &[Cautious]].concat());
         }
     }
     if arguments != ["ours"] {

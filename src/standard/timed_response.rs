@@ -18,7 +18,7 @@ use std::task::{Context, Poll, ready};
 use tower::BoxError;
 
 pin_project! {
-    /// Each poll lends it its limits, so that a direct attempt carries no copy of them.
+    /// The caller passes the limits to each poll, so that a direct attempt carries no copy of them.
     pub(super) struct TimedResponse<F, B> {
         #[pin]
         response: F,

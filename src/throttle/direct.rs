@@ -12,7 +12,7 @@ use http::Response;
 use std::sync::Arc;
 
 /// Counts as in flight until it is settled or dropped. It is cheaper to move than a [`Permit`], and
-/// becomes one only if its result has something to teach.
+/// becomes one only if its result is no plain success, or the origin is no longer healthy.
 pub(crate) struct DirectPermit {
     /// `None` once it is settled.
     origin: Option<Arc<Origin>>,

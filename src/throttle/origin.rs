@@ -147,7 +147,8 @@ impl Origin {
         true
     }
 
-    /// Takes in a request that was dropped before its result.
+    /// Takes in a direct attempt that was dropped before its result. That only lowers the demand,
+    /// which other processes learn at the next exchange.
     pub(super) fn abandon(&self, ticket: &Ticket) {
         let mut nothing = Feedback::NONE;
         self.update(|it| it.gate.settle(ticket, &mut nothing, self.is_exact, self.now()));

@@ -16,8 +16,8 @@ pub(in crate::throttle) struct Tuning {
     pub(super) dense: (u32, u32),
     /// The rate runs this share below the estimate, to absorb jitter, and climbs from there.
     pub(super) headroom: f64,
-    /// The power of time in that climb. A high one stays near the estimate for most of the plateau,
-    /// and still finds a risen limit soon after it.
+    /// The power of time in that climb. A high one keeps the rate level for most of the plateau, and
+    /// still finds a risen limit soon after it.
     pub(super) climb_power: i32,
     /// The seconds at the least that the rate takes to climb back to the estimate.
     pub(super) min_plateau: f64,
