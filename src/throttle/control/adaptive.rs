@@ -248,7 +248,7 @@ impl Controller for RateController {
         }
         let before = (self.state, self.rate);
         let wave = self.add_to_wave(&rejection, was_in_flight);
-        wave.rejections += 1;
+        wave.count_rejection(sent);
         wave.is_dense |= is_dense;
         wave.resume_at = wave.resume_at.max(rejection.resume_at);
         self.conclude(&rejection);

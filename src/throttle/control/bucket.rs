@@ -69,10 +69,19 @@ impl Accepted {
         later.for_each(|mark| mark.count -= weight);
     }
 
+    pub(super) fn latest(&self) -> f64 {
+        self.latest
+    }
+
+    /// Takes the latest request to have left no later than this.
+    pub(super) fn end_at(&mut self, time: f64) {
+        self.latest = self.latest.min(time);
+    }
+
     /// How many requests a bucket that leaks at `rate` holds after the latest.
     pub(super) fn depth(&self, rate: f64) -> f64 {
         let since = |mark: &Mark| self.count - mark.count - rate * (self.latest - mark.time);
-        self.marks.iter().map(since).fold(0.0, f64::max)
+        self.marks.iter().filter(|mark| mark.time <= self.latest).map(since).fold(0.0, f64::max)
     }
 }
 

@@ -137,6 +137,29 @@ fn after_a_burst(accepted: u32) -> RateController {
 }
 
 #[test]
+fn the_first_estimate_is_close_however_long_the_opening_burst_took_to_leave() {
+    for (limit, spread) in [(60.0, 0.0), (60.0, 0.02), (150.0, 0.0), (150.0, 0.02)] {
+        let mut client = Client { number: 50, now: 1.0, ..Client::new() };
+        let sent = |number: u32| {
+            let at = spread * f64::from(number) / 50.0;
+            Sent { at, number: number.into(), in_flight: number, app_limited: true }
+        };
+        (1..=50).for_each(|number| client.controller.on_send(sent(number), 1.0));
+        for number in 6..=50 {
+            let rejection =
+                Rejection { at: 0.03, resume_at: 1.0, ..rejection(sent(number), 0, false) };
+            client.controller.on_reject(rejection);
+        }
+        let mut server = bucket(limit);
+        while !client.was_rejected {
+            client.run(1, &mut server);
+        }
+        let share = client.controller.rate() / limit;
+        assert!((0.93..1.03).contains(&share), "{limit} a second, {spread} s: {share}");
+    }
+}
+
+#[test]
 fn a_request_that_tries_a_wider_window_does_not_raise_the_rate() {
     let mut controller = after_a_burst(10);
     let before = controller.rate();

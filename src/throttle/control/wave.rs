@@ -1,7 +1,7 @@
 //! Waves of rejections, and what the latest ones say about the limit.
 
-use super::TUNING;
 use super::bucket::{Accepted, fit};
+use super::{Sent, TUNING};
 
 /// Two waves cannot tell a small fast bucket from a large slow one.
 const FITTED_WAVES: usize = 3;
@@ -35,6 +35,17 @@ impl Wave {
             rejections: 0,
             is_dense: false,
             was_repeated: false,
+        }
+    }
+
+    /// The record ends at the last accepted request. The time that the rejected ones took to leave
+    /// would drain the bucket, by more in a burst than in a paced climb, and so skew the fit.
+    pub(super) fn count_rejection(&mut self, sent: Sent) {
+        self.rejections += 1;
+        if sent.app_limited {
+            self.accepted.end_at(sent.at);
+        } else if self.rejections == 1 {
+            self.accepted.end_at(self.accepted.latest() - 1.0 / self.rate);
         }
     }
 
