@@ -57,7 +57,7 @@ impl<S> Throttle<S> {
     ) {
         let demand = origin.demand(&head.extensions, || head.group());
         let ticket = Ticket { demand, sent, pacer_id: None };
-        Permit::new(origin, self.peers.clone(), ticket).settle(result);
+        Permit::new(origin, self.peers.clone(), ticket).learn(result);
     }
 }
 

@@ -27,17 +27,19 @@ impl Permit {
     /// Tells the origin of the result, and the outer layers of what the throttle will do about it.
     #[inline]
     pub(super) fn settle<B>(&mut self, result: &mut Result<Response<B>, Error>) {
-        let Some(ticket) = self.ticket.take() else { return };
-        if !(ticket.pacer_id.is_none() && self.origin.settle_if_plain(result)) {
-            self.learn(&ticket, result);
+        self.ticket.take_if(|it| it.pacer_id.is_none() && self.origin.settle_if_plain(result));
+        if self.ticket.is_some() {
+            self.learn(result);
         }
     }
 
+    /// Settles it in full, with no shortcut for a plain success.
     #[inline(never)]
-    fn learn<B>(&self, ticket: &Ticket, result: &mut Result<Response<B>, Error>) {
+    pub(super) fn learn<B>(&mut self, result: &mut Result<Response<B>, Error>) {
+        let Some(ticket) = self.ticket.take() else { return };
         let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
         let named_wait = feedback.wait;
-        let changes = self.report(ticket, &mut feedback);
+        let changes = self.report(&ticket, &mut feedback);
         let Ok(response) = result else { return };
         if feedback.wait.is_some() {
             response.extensions_mut().insert(Paced);

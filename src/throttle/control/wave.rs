@@ -38,7 +38,7 @@ impl Wave {
         }
     }
 
-    /// The record ends at the last accepted request. The time that the rejected ones took to leave
+    /// The record ends near the last accepted request. The time that the rejected ones took to leave
     /// would drain the bucket, by more in a burst than in a paced climb, and so skew the fit.
     pub(super) fn count_rejection(&mut self, sent: Sent) {
         self.rejections += 1;
