@@ -1,12 +1,14 @@
 //! A copy of a request's head that is cheap to take, since most are never used.
 
+use crate::util::known_header;
 use crate::util::scope::Group;
 use http::uri::{self, Authority, PathAndQuery, Scheme};
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version};
 
-/// Before each header: the name's length, the value's length, and whether it is sensitive.
 const WORD: usize = size_of::<usize>();
-const PREFIX: usize = 2 * WORD + 1;
+/// Before each header's text: the name's length, the value's length, whether the value is sensitive,
+/// and the index of a known name, whose text is left out.
+const PREFIX: usize = 2 * WORD + 2;
 /// Most requests' headers fit. Measuring them would cost more than letting the buffer grow now and
 /// then.
 const CAPACITY: usize = 1024;
@@ -77,11 +79,12 @@ impl Snapshot {
         std::iter::from_fn(move || {
             let (name_length, rest) = flat.split_first_chunk()?;
             let (value_length, rest) = rest.split_first_chunk()?;
-            let (is_sensitive, rest) = rest.split_first()?;
+            let (&[is_sensitive, index], rest) = rest.split_first_chunk()?;
             let (name, rest) = rest.split_at(usize::from_ne_bytes(*name_length));
             let (value, rest) = rest.split_at(usize::from_ne_bytes(*value_length));
             flat = rest;
-            Some((name, value, *is_sensitive == 1))
+            let name = if name.is_empty() { known_header::name(index)?.as_ref() } else { name };
+            Some((name, value, is_sensitive == 1))
         })
     }
 }
@@ -89,12 +92,16 @@ impl Snapshot {
 fn flatten(headers: &HeaderMap) -> Vec<u8> {
     let mut flat = Vec::with_capacity(CAPACITY);
     for (name, value) in headers {
-        let name = name.as_str().as_bytes();
-        let mut prefix = [u8::from(value.is_sensitive()); PREFIX];
+        let (name, index) = match known_header::index(name) {
+            Some(index) => ("", index),
+            None => (name.as_str(), 0),
+        };
+        let mut prefix = [0; PREFIX];
         prefix[..WORD].copy_from_slice(&name.len().to_ne_bytes());
         prefix[WORD..2 * WORD].copy_from_slice(&value.len().to_ne_bytes());
+        prefix[2 * WORD..].copy_from_slice(&[value.is_sensitive().into(), index]);
         flat.extend_from_slice(&prefix);
-        flat.extend_from_slice(name);
+        flat.extend_from_slice(name.as_bytes());
         flat.extend_from_slice(value.as_bytes());
     }
     flat
@@ -102,7 +109,7 @@ fn flatten(headers: &HeaderMap) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::Snapshot;
+    use super::{Snapshot, known_header};
     use http::{HeaderName, HeaderValue, Request};
 
     #[test]
@@ -114,6 +121,24 @@ mod tests {
             assert_eq!(copy.uri(), request.uri());
             assert_eq!(copy.uri().to_string(), request.uri().to_string());
         }
+    }
+
+    #[test]
+    fn known_and_custom_names_come_back_in_their_order() {
+        let mut request = Request::new(());
+        for (number, known) in (0..=u8::MAX).map_while(known_header::name).enumerate() {
+            for name in [known.to_string(), format!("{known}-2"), known.as_str().to_uppercase()] {
+                let mut value = HeaderValue::from(number);
+                value.set_sensitive(number % 2 == 0);
+                request.headers_mut().append(HeaderName::try_from(name).unwrap(), value);
+            }
+        }
+        let copy = Snapshot::of(&request).rebuild().unwrap();
+        assert_eq!(copy.headers().get_all("authorization").iter().count(), 2);
+        assert!(copy.headers().iter().eq(request.headers()));
+        let marks =
+            |it: &Request<()>| Vec::from_iter(it.headers().values().map(HeaderValue::is_sensitive));
+        assert_eq!(marks(&copy), marks(&request));
     }
 
     #[test]

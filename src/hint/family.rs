@@ -19,7 +19,7 @@ pub(super) struct Families<'a> {
 
 impl<'a> Families<'a> {
     pub(super) fn of(headers: &'a HeaderMap, clock: ServerClock) -> Self {
-        let candidates = headers.keys().map(|name| name.as_str()).filter(|name| is_candidate(name));
+        let candidates = headers.keys().filter(|name| is_candidate(name)).map(|name| name.as_str());
         let names = candidates.filter_map(|name| Some((name, QuotaName::parse(name)?)));
         Self { headers, names: names.take(MAX_HEADERS).collect(), clock }
     }

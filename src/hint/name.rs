@@ -5,6 +5,8 @@
 //! `x-ratelimit-remaining-tokens` and `x-rate-limit-time-reset-ms` are read by the same rules.
 
 use super::amount::Unit;
+use crate::util::known_header;
+use http::HeaderName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -23,34 +25,22 @@ pub(super) struct QuotaName<'a> {
     pub(super) subject: Vec<&'a str>,
 }
 
-/// Each name of a quota header has one of these in it. The search relies on their five letters.
-const MARKS: [&str; 2] = ["limit", "quota"];
-
-/// For each byte, one bit for each pair of neighbouring letters in `MARKS` that it begins, and
-/// likewise for those that it ends.
-static PAIRS: ([u8; 256], [u8; 256]) = {
-    let (mut begins, mut ends, mut pair) = ([0; 256], [0; 256], 0);
-    while pair < 8 {
-        let mark = MARKS[pair / 4].as_bytes();
-        begins[mark[pair % 4] as usize] |= 1 << pair;
-        ends[mark[pair % 4 + 1] as usize] |= 1 << pair;
-        pair += 1;
-    }
-    (begins, ends)
-};
-
-/// Whether a header may describe a quota. This runs for each header of each response.
+/// Whether a header may describe a quota: its name is a custom one with `limit` or `quota` in it.
+/// This runs for each header of each response.
 #[inline]
-pub(super) fn is_candidate(name: &str) -> bool {
-    // `contains` is slow on short names. Wherever a word of five letters lies, it covers the last
-    // two bytes of some chunk of four.
-    let is_pair = |&[_, _, a, b]: &[u8; 4]| PAIRS.0[usize::from(a)] & PAIRS.1[usize::from(b)] != 0;
-    name.as_bytes().as_chunks().0.iter().any(is_pair) && is_marked(name)
+pub(super) fn is_candidate(name: &HeaderName) -> bool {
+    known_header::index(name).is_none() && is_marked(name.as_str())
 }
 
-#[inline(never)]
+#[inline]
 fn is_marked(name: &str) -> bool {
-    MARKS.iter().any(|mark| name.contains(mark))
+    // `contains` is slow on short names. Wherever a word of five letters lies, it covers the last
+    // two bytes of some chunk of four.
+    let may_be_in_mark = |&[_, _, a, b]: &[u8; 4]| {
+        matches!(&[a, b], b"li" | b"im" | b"mi" | b"it" | b"qu" | b"uo" | b"ot" | b"ta")
+    };
+    name.as_bytes().as_chunks().0.iter().any(may_be_in_mark)
+        && (name.contains("limit") || name.contains("quota"))
 }
 
 impl<'a> QuotaName<'a> {
@@ -85,14 +75,21 @@ impl<'a> QuotaName<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::is_candidate;
+    use super::{is_marked, known_header};
 
     #[test]
     fn a_mark_is_found_at_any_offset() {
         for (before, after) in (0..9).flat_map(|before| (0..5).map(move |after| (before, after))) {
             let name = |word| format!("{}{word}{}", "x".repeat(before), "x".repeat(after));
-            assert!(is_candidate(&name("limit")) && is_candidate(&name("quota")));
-            assert!(!is_candidate(&name("limbo")));
+            assert!(is_marked(&name("limit")) && is_marked(&name("quota")));
+            assert!(!is_marked(&name("limbo")));
         }
+    }
+
+    #[test]
+    fn no_name_that_is_skipped_as_known_has_a_mark() {
+        let names = Vec::from_iter((0..=u8::MAX).map_while(known_header::name));
+        assert!(names.contains(&&http::header::DATE));
+        assert_eq!(names.iter().find(|name| is_marked(name.as_str())), None);
     }
 }

@@ -80,7 +80,7 @@ pub(crate) fn shows_rate_limit(headers: &HeaderMap, now: SystemTime) -> bool {
 
 #[inline]
 pub(crate) fn has_quota_header(headers: &HeaderMap) -> bool {
-    headers.keys().any(|name| is_candidate(name.as_str()))
+    headers.keys().any(is_candidate)
 }
 
 /// Every quota that the headers describe. Allocates nothing if there is none.

@@ -2,6 +2,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod key;
+pub(crate) mod known_header;
 pub(crate) mod origin;
 pub(crate) mod scope;
 pub(crate) mod table;
