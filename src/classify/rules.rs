@@ -42,6 +42,8 @@ impl Rules {
 
     pub(crate) fn apply(&self, result: AttemptResult<'_>) -> Outcome {
         let mut outcome = Outcome::of(result);
+        // An error keeps its named wait in the verdict, which a classifier may replace.
+        let errors_wait = result.error().and(outcome.verdict.least_wait());
         if let Some(response) = result.response() {
             outcome = self.apply_statuses(response.status(), self.apply_waits(response, outcome));
         }
@@ -50,6 +52,7 @@ impl Rules {
         }
         let mut outcome = (self.classifiers.iter())
             .fold(outcome, |outcome, classifier| classifier.classify(result, outcome));
+        outcome.verdict = outcome.verdict.not_before(errors_wait);
         // On a 2xx or a 3xx, a wait is about this one resource, such as a job to poll.
         if let Some(response) = result.response().filter(|it| !is_failure(it.status()))
             && outcome.verdict.retry

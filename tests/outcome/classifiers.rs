@@ -1,5 +1,7 @@
 //! `Outcome`, and a user's `Classify` in a layer of its own or in `StandardLayer`.
 
+use crate::feed::Feed;
+use crate::origin::{Origin, answer};
 use crate::support::{get, no_wait, script::Script, secs, server::reply};
 use crate::{API, is_about, standard, steady, stop, touchy_breaker};
 use http::{Response, StatusCode};
@@ -10,7 +12,7 @@ use tower_http_retry::breaker::CircuitState;
 use tower_http_retry::classify::{AttemptResult, Classify, ClassifyLayer};
 use tower_http_retry::classify::{Health, Load, Outcome, Verdict};
 use tower_http_retry::retry::Stop;
-use tower_http_retry::{History, ThrottleLayer};
+use tower_http_retry::{BufferResponseLayer, History, ThrottleLayer};
 
 /// For an API that answers 200 to everything, and tells the truth in `x-state`.
 struct StateHeader;
@@ -155,4 +157,31 @@ async fn an_outcome_is_ignored_once_a_layer_has_changed_the_status() {
     let response = client.oneshot(get(API)).await.unwrap();
     assert!(Outcome::of(&response).is_success());
     assert_eq!(script.count(), 1);
+}
+
+fn always(verdict: Verdict) -> ClassifyLayer {
+    ClassifyLayer::new(move |_: AttemptResult<'_>, default: Outcome| default.with_verdict(verdict))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_verdict_keeps_the_wait_that_a_cut_response_named() {
+    for status in [200, 503] {
+        for verdict in [Verdict::retry(), Verdict::retry().at_once()] {
+            let cut = answer(status, "retry-after: 40", Feed::of("0123").sized(10));
+            let origin = Origin::with([cut, answer(200, "", Feed::of("whole"))]);
+            let layers = (no_wait().max_retries(1), always(verdict), BufferResponseLayer::new(99));
+            let response = layers.layer(origin).oneshot(get(API)).await.unwrap();
+            let wait = History::of(&response).unwrap().attempts()[0].wait();
+            assert!(wait >= Some(secs(40.0)), "{status} {verdict:?}: {wait:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_verdict_keeps_the_wait_of_a_refusal() {
+    let throttle = ThrottleLayer::new().max_retry_after(secs(1.0));
+    let held = throttle.layer(Script::new(&["429 retry-after: 40", "200"]));
+    held.clone().oneshot(get(API)).await.unwrap();
+    let client = (no_wait().max_retries(1), always(Verdict::retry())).layer(held);
+    assert_eq!(client.oneshot(get(API)).await.unwrap().status(), 200);
 }
