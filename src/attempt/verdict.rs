@@ -19,6 +19,8 @@ pub struct Verdict {
     pub(crate) unprocessed: bool,
     pub(crate) timing: Timing,
     pub(crate) max_retries: Option<u32>,
+    /// A token was refused, and the retry gets the next. It shares no count with a user's verdicts.
+    pub(crate) renews_token: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +33,13 @@ pub(crate) enum Timing {
 impl Verdict {
     /// Return this result to the caller.
     pub const fn stop() -> Self {
-        Self { retry: false, unprocessed: false, timing: Timing::Schedule, max_retries: None }
+        Self {
+            retry: false,
+            unprocessed: false,
+            timing: Timing::Schedule,
+            max_retries: None,
+            renews_token: false,
+        }
     }
 
     /// Try again, if the request is idempotent and the limits allow it.

@@ -18,7 +18,8 @@ use tokio::time::Instant;
 use tower::BoxError;
 
 /// For a request whose token was refused: once more, with the next token.
-const RENEW: Verdict = Verdict::retry_unprocessed().at_once().at_most(1);
+const RENEW: Verdict =
+    Verdict { renews_token: true, ..Verdict::retry_unprocessed().at_once().at_most(1) };
 
 type Fetch =
     dyn Fn() -> Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>> + Send + Sync;
@@ -120,7 +121,7 @@ impl Token {
         let mut value = HeaderValue::try_from(format!("{}{token}", self.prefix))?;
         value.set_sensitive(true);
         attempt.head.headers.insert(&self.header, value);
-        let is_renewed = attempt.last_outcome().is_some_and(|last| last.verdict == RENEW);
+        let is_renewed = attempt.last_outcome().is_some_and(|last| last.verdict.renews_token);
         Ok(Lease { current: self.current.clone(), edition, is_renewed })
     }
 

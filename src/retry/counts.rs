@@ -26,7 +26,8 @@ pub(super) struct RetryCounts {
     outage_since: Option<Instant>,
     /// The retries that have waited out that outage.
     pub(super) waited_out: u32,
-    /// For each limit that a verdict has set, the retries under it.
+    renewals: u32,
+    /// For each limit that a user's verdict has set, the retries under it.
     by_verdict: Vec<(u32, u32)>,
 }
 
@@ -51,7 +52,11 @@ impl RetryCounts {
             None => (&mut self.ordinary, ordinary),
         };
         increment(count, limit)
-            && outcome.verdict.max_retries.is_none_or(|limit| increment(self.under(limit), limit))
+            && match outcome.verdict.max_retries {
+                Some(limit) if outcome.verdict.renews_token => increment(&mut self.renewals, limit),
+                Some(limit) => increment(self.under(limit), limit),
+                None => true,
+            }
     }
 
     fn under(&mut self, limit: u32) -> &mut u32 {

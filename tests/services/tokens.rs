@@ -10,6 +10,7 @@ use tokio::sync::Barrier;
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::body::CloneBodies;
+use tower_http_retry::classify::Verdict;
 use tower_http_retry::prepare::Token;
 use tower_http_retry::{ErrorKind, History, PrepareLayer, StandardLayer};
 
@@ -102,4 +103,17 @@ async fn a_token_goes_to_its_own_servers_and_replaces_no_credential() {
     }
     let seen = script.requests().into_iter().map(|head| head.headers.get("authorization").cloned());
     assert_eq!((fetches(), seen.collect()), (0, vec![None, "own".parse().ok()]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_users_own_single_retry_does_not_use_up_the_renewal() {
+    for verdict in [Verdict::retry().at_most(1), Verdict::retry_unprocessed().at_once().at_most(1)]
+    {
+        let (layer, fetches) = counting(A, 0);
+        let layer = layer.map_retry(|retry| {
+            retry.classify_response(move |it| (it.status() == 423).then_some(verdict))
+        });
+        let response = layer.layer(Script::new(&["423", "401", "200"])).oneshot(get(A)).await;
+        assert_eq!((response.unwrap().status().as_u16(), fetches()), (200, 2));
+    }
 }
