@@ -123,7 +123,8 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
     fn keep_wait(&self, result: AttemptResult<'_>, outcome: &Outcome) {
         let is_kept = result.response().is_some_and(|it| it.extensions().get::<Paced>().is_some());
         if let Some(wait) = outcome.retry_after.filter(|_| !is_kept) {
-            if self.pool.held_for(self.current).is_none() && !wait.is_zero() {
+            let held = self.pool.held_for(self.current);
+            if !wait.is_zero() && held.is_none_or(|left| wait >= left + telemetry::NOTABLY_LONGER) {
                 telemetry::holding_endpoint(&self.pool.endpoints[self.current].url, outcome, wait);
             }
             self.pool.hold(self.current, wait);

@@ -18,6 +18,9 @@ use http::{Method, Uri};
 use std::time::Duration;
 use tracing::Level;
 
+/// A hold that grows by less is not logged again, or each rejection of a burst would be.
+pub(crate) const NOTABLY_LONGER: Duration = Duration::from_secs(1);
+
 macro_rules! attempt_event {
     ($level:expr, $method:expr, $uri:expr, $attempt:expr, $($rest:tt)+) => {
         tracing::event!(

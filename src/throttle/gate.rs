@@ -11,6 +11,7 @@ use super::quotas::Quotas;
 use super::settings::Limits;
 use super::suspects::Suspects;
 use crate::attempt::Load;
+use crate::telemetry::NOTABLY_LONGER;
 use crate::util::scope::{Group, Scope};
 
 /// A timer set for a time in seconds may fire this much short of it, after conversion both ways.
@@ -42,7 +43,7 @@ pub(super) struct Ticket {
 /// What an answer changed.
 #[derive(Default)]
 pub(super) struct Changes {
-    /// A scope that was not held before.
+    /// A scope that was not held before, or is now held notably longer.
     pub(super) hold: Option<Scope>,
     /// A scope whose rate is lower than it was, and that rate.
     pub(super) cut: Option<(Scope, f64)>,
@@ -231,7 +232,9 @@ impl Gate {
             self.pacer.release(1);
         }
 
-        let was_held = self.holds.on(demand.group, now).is_some();
+        let held = self.holds.on(demand.group, now).map(|hold| hold.until - now);
+        let is_known = (held.zip(feedback.wait))
+            .is_some_and(|(left, wait)| wait < left + NOTABLY_LONGER.as_secs_f64());
         match (feedback.wait, own_scope.or(is_exact.then_some(Scope::ORIGIN))) {
             (None, _) => self.holds.on_answer(demand.group, sent_at, is_accepted, now),
             (Some(wait), Some(scope)) => {
@@ -244,7 +247,7 @@ impl Gate {
                 changes.hold = Some(self.holds.on_wait(demand.group, sent_at, wait, is_limit, now));
             }
         }
-        changes.hold.take_if(|_| was_held);
+        changes.hold.take_if(|_| is_known);
         if own_scope.is_none() && !is_exact && (is_accepted || feedback.is_rejection()) {
             self.weigh_scopes(demand.group, !is_accepted, sent_at, now);
         }

@@ -16,12 +16,22 @@ use tower::{BoxError, Service};
 #[derive(Clone)]
 pub struct Script {
     steps: Arc<[String]>,
+    latency: Option<Duration>,
     calls: Arc<Mutex<Vec<(Instant, Parts)>>>,
 }
 
 impl Script {
     pub fn new(steps: &[&str]) -> Self {
-        Self { steps: steps.iter().map(ToString::to_string).collect(), calls: Arc::default() }
+        Self {
+            steps: steps.iter().map(ToString::to_string).collect(),
+            latency: None,
+            calls: Arc::default(),
+        }
+    }
+
+    /// Makes each answer take this long, so that requests overlap.
+    pub fn slow(self, latency: Duration) -> Self {
+        Self { latency: Some(latency), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -55,8 +65,11 @@ impl<B> Service<Request<B>> for Script {
         let mut calls = self.calls.lock().unwrap();
         let step = self.steps[calls.len().min(self.steps.len() - 1)].clone();
         calls.push((Instant::now(), request.into_parts().0));
-        let number = calls.len();
+        let (number, latency) = (calls.len(), self.latency);
         Box::pin(async move {
+            if let Some(latency) = latency {
+                tokio::time::sleep(latency).await;
+            }
             let (word, headers) = step.split_once(' ').unwrap_or((&step, ""));
             match word {
                 "refused" => Err(io::Error::from(io::ErrorKind::ConnectionRefused).into()),

@@ -2,9 +2,11 @@
 
 use super::link::{Report, Row, Update};
 use crate::store::{RedisStore, Sharing, script};
+use crate::telemetry;
 use crate::throttle::origin::{Inner, Origin, seconds};
 use crate::throttle::origins::Origins;
 use crate::throttle::pacer::MEMORY;
+use crate::util::key::shown;
 use crate::util::{lock, unique_bits};
 use redis::Script;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -102,12 +104,17 @@ impl Exchange {
 
     fn hear(&self, row: &Row) {
         let Some(origin) = self.origins.named(&row.0) else { return };
-        let new_holds = origin.update(|inner| {
+        let (heard, rate) = origin.update(|inner| {
             let demand = inner.demand();
-            inner.link.hear(&mut inner.gate, row, demand, origin.is_exact, origin.now())
+            let heard =
+                inner.link.hear(&mut inner.gate, row, demand, origin.is_exact, origin.now());
+            (heard, inner.gate.pacer.rate())
         });
-        for (scope, wait) in new_holds {
+        for (scope, wait) in heard.holds {
             origin.announce_hold(scope, "shared", seconds(wait));
+        }
+        if let Some(scope) = heard.cut {
+            telemetry::rate_cut(&shown(&origin.key), scope.label(), "shared", rate);
         }
         self.watch(&origin);
     }

@@ -44,6 +44,15 @@ pub(super) type Report = (&'static str, u64, String, String, usize);
 /// estimate, and the demand of the other processes.
 pub(super) type Row = (String, String, u64, String, u64);
 
+/// What a reply from Redis has changed here.
+#[derive(Default)]
+pub(super) struct Heard {
+    /// The new ones, with their seconds.
+    pub(super) holds: Vec<(Scope, f64)>,
+    /// The scope whose rate is now lower.
+    pub(super) cut: Option<Scope>,
+}
+
 impl Link {
     pub(in crate::throttle) fn tell(&mut self, update: Update) {
         if update == Update::Clear {
@@ -103,8 +112,7 @@ impl Link {
         Some((update, (word, self.seen, holds, wire::write_estimate(estimate, scope), demand)))
     }
 
-    /// Returns the holds that are new to us, with their seconds. With `is_exact`, the origin has
-    /// no narrower scopes here, so those of others cover all of it.
+    /// With `is_exact`, the origin has no narrower scopes here, so those of others cover all of it.
     pub(super) fn hear(
         &mut self,
         gate: &mut Gate,
@@ -112,18 +120,18 @@ impl Link {
         demand: usize,
         is_exact: bool,
         now: f64,
-    ) -> Vec<(Scope, f64)> {
+    ) -> Heard {
         let widened = |scope| if is_exact { Scope::ORIGIN } else { scope };
         let (_, holds, version, estimate, others_demand) = row;
         if self.is_cleared {
-            return Vec::new();
+            return Heard::default();
         }
         // What we have yet to tell is newer than anything in this reply.
         let is_new = *version != self.seen && self.update < Update::Estimate;
         if is_new && estimate.is_empty() && !self.has_update() {
             gate.forget();
         }
-        let (mut resume_at, mut new_holds) = (now, Vec::new());
+        let (rate_before, mut resume_at, mut heard) = (gate.pacer.rate(), now, Heard::default());
         for (scope, left) in wire::read_holds(holds) {
             let scope = widened(scope);
             let until = now + left.min(MAX_HOLD.as_secs_f64());
@@ -133,17 +141,18 @@ impl Link {
             {
                 gate.holds.insert(scope, until, false, now);
                 gate.pacer.reach_to(scope, until);
-                new_holds.push((scope, until - now));
+                heard.holds.push((scope, until - now));
             }
         }
         if is_new {
             self.seen = *version;
             if let Some((estimate, scope)) = wire::read_estimate(estimate) {
                 gate.pacer.reach_to(widened(scope), resume_at).adopt(estimate, now, resume_at);
+                heard.cut = (gate.pacer.rate() < rate_before).then_some(widened(scope));
             }
         }
         gate.pacer.peer_weight =
             (*others_demand as f64 / demand.max(1) as f64).min(MAX_PEER_WEIGHT);
-        new_holds
+        heard
     }
 }
