@@ -15,7 +15,7 @@ pub struct History {
     /// Never empty.
     pub(crate) attempts: Vec<Attempt>,
     pub(crate) stop: Stop,
-    pub(crate) may_be_own_doing: bool,
+    pub(crate) write_may_have_succeeded: bool,
 }
 
 impl History {
@@ -34,7 +34,7 @@ impl History {
     /// # Ok::<(), http::Error>(())
     /// ```
     pub fn new(first: Attempt, stop: Stop) -> Self {
-        Self { attempts: Vec::new(), stop, may_be_own_doing: false }.followed_by(first)
+        Self { attempts: Vec::new(), stop, write_may_have_succeeded: false }.followed_by(first)
     }
 
     /// Adds an attempt, and gives it the next number.
@@ -44,10 +44,10 @@ impl History {
         self
     }
 
-    /// Sets what [`may_be_own_doing`](Self::may_be_own_doing) says.
+    /// Sets what [`write_may_have_succeeded`](Self::write_may_have_succeeded) says.
     #[must_use]
-    pub fn with_may_be_own_doing(self, may_be_own_doing: bool) -> Self {
-        Self { may_be_own_doing, ..self }
+    pub fn with_write_may_have_succeeded(self, write_may_have_succeeded: bool) -> Self {
+        Self { write_may_have_succeeded, ..self }
     }
 
     /// The history in a response's extensions. A success at the first attempt has none.
@@ -80,8 +80,8 @@ impl History {
     ///
     /// That is so for a 409 or a 412, as to a PUT with `If-None-Match: *`, and for a 404 or a 410
     /// to a DELETE. Read the resource to find out.
-    pub fn may_be_own_doing(&self) -> bool {
-        self.may_be_own_doing
+    pub fn write_may_have_succeeded(&self) -> bool {
+        self.write_may_have_succeeded
     }
 }
 

@@ -71,7 +71,8 @@ impl BreakerLayer {
     }
 
     /// The state of every origin with recent failures, by name. A [key](Self::key) is named by the
-    /// start of its hash.
+    /// start of its hash, which is for display only: it is not unique, and [`state`](Self::state)
+    /// needs the key itself.
     pub fn states(&self) -> Vec<(String, CircuitState)> {
         sorted_by_name(self.states_by_key())
     }

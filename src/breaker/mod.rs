@@ -17,7 +17,8 @@
 //! Ten failures in a row open a circuit: connection errors, timeouts, 500, 502 to 504, 520 to 524
 //! and 529. Any other response, a 429 too, shows that the origin is up. The circuit covers what the
 //! failures have in common, from one route up to the whole origin. So one broken URL can open it
-//! for the other URLs of its route, until one of them succeeds as a probe.
+//! for the other URLs of its route, until one of them succeeds as a probe. A failed connection
+//! counts for the whole origin, even if an inner client was following a redirect to another host.
 //!
 //! An open circuit refuses requests with an error that counts as never sent and
 //! [carries its time](crate::Error::retry_after). After a second it lets one probe through. If

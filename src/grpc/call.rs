@@ -319,7 +319,7 @@ where
         if let Some(last) = attempts.last() {
             telemetry::stopped(&self.head.uri, last, code.map(name), stop);
         }
-        History { attempts, stop, may_be_own_doing: false }
+        History { attempts, stop, write_may_have_succeeded: false }
     }
 }
 

@@ -19,6 +19,7 @@ mod classifier;
 mod config;
 mod failure;
 mod field;
+mod future;
 mod layer;
 mod plan;
 mod policy;
@@ -30,6 +31,7 @@ mod timeout;
 mod tokens;
 
 pub use classifier::GrpcClassifier;
+pub use future::ResponseFuture;
 pub use layer::GrpcLayer;
 pub use service::Grpc;
 pub use status::to_status;

@@ -1,6 +1,7 @@
 //! The service that `GrpcLayer` makes.
 
 use super::call::Call;
+use super::future::ResponseFuture;
 use super::plan::Plan;
 use super::policy::{Limits, ServiceConfig};
 use super::request_body::Messages;
@@ -11,7 +12,6 @@ use crate::attempt::{Deadline, Resent, RetryOverride, Stop};
 use crate::util::clock;
 use bytes::Bytes;
 use http::{Request, Response, request::Parts};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -42,7 +42,7 @@ where
 {
     type Response = Response<Body>;
     type Error = Status;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, Status>> + Send>>;
+    type Future = ResponseFuture;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Status>> {
         self.inner.poll_ready(cx).map_err(to_status)
@@ -70,7 +70,7 @@ where
         // The call takes the instance that was polled ready.
         let unready = self.inner.clone();
         let ready = std::mem::replace(&mut self.inner, unready);
-        Box::pin(Call::start(ready, head, messages, plan, deadline).run())
+        ResponseFuture(Box::pin(Call::start(ready, head, messages, plan, deadline).run()))
     }
 }
 

@@ -10,9 +10,11 @@ use crate::attempt::{AttemptResult, Load, Outcome, Verdict};
 /// [`BufferResponseLayer`](crate::BufferResponseLayer) inside it.
 ///
 /// ```
-/// use tower_http_retry::{StandardLayer, paginate::classify_graphql};
+/// use tower_http_retry::{BufferResponseLayer, StandardLayer, paginate::classify_graphql};
 ///
-/// let layer = StandardLayer::new().classify(classify_graphql);
+/// let layers = tower::ServiceBuilder::new()
+///     .layer(StandardLayer::new().classify(classify_graphql))
+///     .layer(BufferResponseLayer::new(64 * 1024 * 1024));
 /// ```
 pub fn classify_graphql(result: AttemptResult<'_>, default: Outcome) -> Outcome {
     let body = result.response().and_then(|response| str::from_utf8(response.body()?).ok());

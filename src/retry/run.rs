@@ -154,10 +154,10 @@ impl Run {
 
     fn finish(&mut self, request: Subject<'_>, last: Attempt, stop: Stop) -> History {
         telemetry::stopped(request.method, request.uri, &last, stop);
-        let may_be_own_doing = self.is_effect_unknown
+        let write_may_have_succeeded = self.is_effect_unknown
             && last.status().is_some_and(|status| answers_a_repeat(request.method, status));
         self.record(last);
-        History { attempts: std::mem::take(&mut self.attempts), stop, may_be_own_doing }
+        History { attempts: std::mem::take(&mut self.attempts), stop, write_may_have_succeeded }
     }
 
     fn record(&mut self, attempt: Attempt) {

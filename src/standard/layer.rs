@@ -109,7 +109,8 @@ impl<M, P> StandardLayer<M, P> {
     }
 
     /// Adds a classifier, which all the parts follow. It has the last word, after the retry layer's
-    /// rules and earlier classifiers. [`classify`](crate::classify) has an example.
+    /// rules and earlier classifiers, but does not see the refusals of the breaker and the throttle.
+    /// [`classify`](crate::classify) has an example.
     pub fn classify(mut self, classifier: impl Classify) -> Self {
         self.classifiers.push(Arc::new(classifier));
         self

@@ -128,7 +128,8 @@ impl ThrottleLayer {
         self.origins.find(url_or_key).map(|origin| origin.state())
     }
 
-    /// The state of every origin, by name. A [key](Self::key) is named by the start of its hash.
+    /// The state of every origin, by name. A [key](Self::key) is named by the start of its hash,
+    /// which is for display only: it is not unique, and other methods need the key itself.
     pub fn states(&self) -> Vec<(String, OriginState)> {
         sorted_by_name(self.states_by_key())
     }

@@ -8,7 +8,7 @@ use tower_http_retry::History;
 use tower_http_retry::retry::Stop;
 
 #[tokio::test(start_paused = true)]
-async fn a_refusal_may_be_our_own_doing_only_after_an_unknown_outcome() {
+async fn a_write_may_have_succeeded_only_after_an_unknown_outcome() {
     for (method, steps, expected) in [
         (Method::PUT, &["reset", "412"][..], true),
         (Method::PUT, &["504", "412"], true),
@@ -36,7 +36,7 @@ async fn a_refusal_may_be_our_own_doing_only_after_an_unknown_outcome() {
             full.oneshot(write).await.unwrap().map(drop),
         ] {
             assert_eq!(response.status().as_str(), *steps.last().unwrap());
-            let found = History::of(&response).unwrap().may_be_own_doing();
+            let found = History::of(&response).unwrap().write_may_have_succeeded();
             assert_eq!(found, expected, "{method} {steps:?}");
         }
     }

@@ -173,7 +173,7 @@ async fn a_write_that_the_first_may_have_carried_out_is_reported() {
     for (first, expected) in [("reset", true), ("refused", false)] {
         let client = standard().layer(Hosts::new(&[first], &["404"]));
         let response = client.oneshot(request(Method::DELETE, A, "")).await.unwrap();
-        assert_eq!(History::of(&response).unwrap().may_be_own_doing(), expected);
+        assert_eq!(History::of(&response).unwrap().write_may_have_succeeded(), expected);
     }
 }
 
