@@ -3,7 +3,8 @@
 //! Pour them into a bucket that leaks at some rate. At the server's own rate, it is equally deep
 //! whenever the server starts to reject.
 
-use super::{Meter, TUNING};
+use super::{Meter, Sent, TUNING};
+use std::cmp::{max_by_key, min_by_key};
 
 /// Enough to follow a climb to within a request.
 const MAX_MARKS: usize = 24;
@@ -17,6 +18,22 @@ struct Mark {
     count: f64,
 }
 
+/// The stretch from the first to the last of some rejected requests, in the order of sending.
+#[derive(Clone, Copy, Debug)]
+struct Full {
+    first: Sent,
+    last: Sent,
+    rejected: u64,
+}
+
+impl Full {
+    /// `time` less the seconds in which nothing leaked: a full bucket leaks only what it accepts.
+    fn without_stall(&self, time: f64, rate: f64) -> f64 {
+        let accepted = (self.last.number - self.first.number + 1).saturating_sub(self.rejected);
+        time.min(self.first.at + accepted as f64 / rate + (time - self.last.at))
+    }
+}
+
 /// The requests that were sent and not rejected. A bucket was last empty at a point on the lower
 /// convex hull of (time, count), whatever its rate, so only that hull is kept.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +41,7 @@ pub(super) struct Accepted {
     marks: Vec<Mark>,
     count: f64,
     latest: f64,
+    full: Option<Full>,
 }
 
 impl Accepted {
@@ -69,19 +87,25 @@ impl Accepted {
         later.for_each(|mark| mark.count -= weight);
     }
 
-    pub(super) fn latest(&self) -> f64 {
-        self.latest
+    pub(super) fn end_earlier(&mut self, seconds: f64) {
+        self.latest -= seconds;
     }
 
-    /// Takes the latest request to have left no later than this.
-    pub(super) fn end_at(&mut self, time: f64) {
-        self.latest = self.latest.min(time);
+    /// Takes in that this request found the bucket full, if it is one of those on record.
+    pub(super) fn note_full_at(&mut self, sent: Sent) {
+        if sent.at <= self.latest {
+            let full = self.full.get_or_insert(Full { first: sent, last: sent, rejected: 0 });
+            full.first = min_by_key(full.first, sent, |it| it.number);
+            full.last = max_by_key(full.last, sent, |it| it.number);
+            full.rejected += 1;
+        }
     }
 
     /// How many requests a bucket that leaks at `rate` holds after the latest.
     pub(super) fn depth(&self, rate: f64) -> f64 {
-        let since = |mark: &Mark| self.count - mark.count - rate * (self.latest - mark.time);
-        self.marks.iter().filter(|mark| mark.time <= self.latest).map(since).fold(0.0, f64::max)
+        let end = self.full.map_or(self.latest, |full| full.without_stall(self.latest, rate));
+        let since = |mark: &Mark| self.count - mark.count - rate * (end - mark.time);
+        self.marks.iter().filter(|mark| mark.time <= end).map(since).fold(0.0, f64::max)
     }
 }
 

@@ -38,14 +38,14 @@ impl Wave {
         }
     }
 
-    /// The record ends near the last accepted request. The time that the rejected ones took to leave
-    /// would drain the bucket, by more in a burst than in a paced climb, and so skew the fit.
+    /// The time that the rejected requests took to leave must not drain the bucket. It would do so
+    /// by more in a burst than in a paced climb, and skew the fit.
     pub(super) fn count_rejection(&mut self, sent: Sent) {
         self.rejections += 1;
         if sent.app_limited {
-            self.accepted.end_at(sent.at);
+            self.accepted.note_full_at(sent);
         } else if self.rejections == 1 {
-            self.accepted.end_at(self.accepted.latest() - 1.0 / self.rate);
+            self.accepted.end_earlier(1.0 / self.rate);
         }
     }
 
