@@ -99,12 +99,11 @@ impl RateController {
         let wave = self.waves.latest().expect("a wave has begun");
         let (state, sustained) = self.before_wave;
         let search = (State::Search, rejection.recent_rate.max(TUNING.start_rate));
+        // Further rejections can make a regular wave irregular, which must not undo its cut.
+        let is_stray = self.state == State::Open && !wave.is_dense && !self.waves.are_regular();
         self.sustained = sustained;
         (self.state, self.rate) = match self.waves.measure() {
-            // A stray.
-            _ if state == State::Open && !wave.is_dense && !self.waves.are_regular() => {
-                (State::Open, wave.rate)
-            }
+            _ if state == State::Open && is_stray => (State::Open, wave.rate),
             // The first sign of a limit, which may be one on concurrency.
             _ if state == State::Open => {
                 // Slow answers make a wave look repeated, while the server is full of our requests.

@@ -1,5 +1,7 @@
 //! The controller by itself, with no queue and no clock.
 
+use super::bucket::Accepted;
+use super::wave::Wave;
 use super::{Controller, Meter, RateController, Rejection, Sent};
 
 /// A client that always wants to send, and is answered at once.
@@ -156,6 +158,50 @@ fn the_first_estimate_is_close_however_long_the_opening_burst_took_to_leave() {
         }
         let share = client.controller.rate() / limit;
         assert!((0.93..1.03).contains(&share), "{limit} a second, {spread} s: {share}");
+    }
+}
+
+#[test]
+fn a_wave_shows_the_servers_burst_however_late_its_first_rejection_comes_back() {
+    for (limit, demand) in [(60.0, 120.0), (150.0, 200.0), (150.0, 600.0)] {
+        for round_trip in [0.02, 0.1, 0.5] {
+            let (mut accepted, mut server) = (Accepted::default(), bucket(limit));
+            let mut rejected = Vec::<Sent>::new();
+            for number in 0.. {
+                let at = number as f64 / demand;
+                if rejected.first().is_some_and(|first| at > first.at + round_trip) {
+                    break;
+                }
+                if server(at) {
+                    accepted.add(at, 1.0);
+                } else {
+                    accepted.add(at, 0.0);
+                    rejected.push(Sent { at, number, in_flight: 1, app_limited: true });
+                }
+            }
+            let mut wave = Wave::new(&accepted, demand, 9.0, 10.0);
+            rejected.into_iter().for_each(|sent| wave.count_rejection(sent));
+            let depth = wave.accepted.depth(limit);
+            assert!((3.5..6.5).contains(&depth), "{limit}, {demand}, {round_trip}: {depth}");
+        }
+    }
+}
+
+#[test]
+fn a_limit_that_regular_waves_have_shown_outlasts_the_rest_of_the_last_wave() {
+    let mut controller = RateController::new(&Meter::default(), 0.0);
+    for wave in 0..5 {
+        let sent = |place: u64| {
+            let (at, number) = (2.0 * wave as f64 + 0.001 * place as f64, 30 * wave + place);
+            Sent { at, number, in_flight: 1, app_limited: false }
+        };
+        (0..30).for_each(|place| controller.on_send(sent(place), 1.0));
+        // Too far apart to be dense. The last wave has more than the others.
+        for place in (10..30).step_by(4).take(if wave == 4 { 5 } else { 1 }) {
+            let (at, resume_at) = (sent(30).at, sent(30).at + 1.0);
+            controller.on_reject(Rejection { at, resume_at, ..rejection(sent(place), 0, false) });
+            assert_eq!(controller.has_found_limit(), wave == 4, "wave {wave}, request {place}");
+        }
     }
 }
 
