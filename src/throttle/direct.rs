@@ -2,6 +2,7 @@
 
 use super::control::Sent;
 use super::cost::Demand;
+use super::feedback::Feedback;
 use super::gate::Ticket;
 use super::origin::Origin;
 use super::permit::Permit;
@@ -65,7 +66,10 @@ impl Drop for DirectPermit {
     #[inline]
     fn drop(&mut self) {
         if let Some(origin) = &self.origin {
-            origin.abandon(&Ticket { demand: Demand::default(), sent: self.sent, pacer_id: None });
+            // That only lowers the demand, which other processes learn at the next exchange.
+            let ticket = Ticket { demand: Demand::default(), sent: self.sent, pacer_id: None };
+            let mut nothing = Feedback::NONE;
+            origin.settle(&ticket, &mut nothing);
         }
     }
 }

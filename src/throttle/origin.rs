@@ -3,7 +3,7 @@
 use super::control::Sent;
 use super::cost::Demand;
 use super::feedback::{Feedback, is_plain_success};
-use super::gate::{Gate, Ticket};
+use super::gate::{Changes, Gate, Ticket};
 use super::lease::Lease;
 use super::queue::Queue;
 use super::settings::Settings;
@@ -147,11 +147,12 @@ impl Origin {
         true
     }
 
-    /// Takes in a direct attempt that was dropped before its result. That only lowers the demand,
-    /// which other processes learn at the next exchange.
-    pub(super) fn abandon(&self, ticket: &Ticket) {
-        let mut nothing = Feedback::NONE;
-        self.update(|it| it.gate.settle(ticket, &mut nothing, self.is_exact, self.now()));
+    pub(super) fn settle(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
+        self.update(|it| it.gate.settle(ticket, feedback, self.is_exact, self.now()))
+    }
+
+    pub(super) fn announce_cut(&self, scope: Scope, reason: &'static str, rate: f64) {
+        telemetry::rate_cut(&shown(&self.key), scope.label(), reason, rate);
     }
 
     /// Logs a new hold, and turns the waiters away if it is too long for them.

@@ -6,8 +6,6 @@ use super::origin::{Origin, seconds};
 use super::peers::Peers;
 use crate::attempt::{Load, Outcome, Paced};
 use crate::error::Error;
-use crate::telemetry;
-use crate::util::key::shown;
 use http::Response;
 use std::sync::Arc;
 
@@ -59,13 +57,12 @@ impl Permit {
     #[inline(never)]
     fn report(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
         let origin = &self.origin;
-        let changes =
-            origin.update(|it| it.gate.settle(ticket, feedback, origin.is_exact, origin.now()));
+        let changes = origin.settle(ticket, feedback);
         if let (Some(scope), Some(wait)) = (changes.hold, feedback.wait.map(seconds)) {
             origin.announce_hold(scope, feedback.reason(), wait);
         }
         if let Some((scope, rate)) = changes.cut {
-            telemetry::rate_cut(&shown(&origin.key), scope.label(), feedback.reason(), rate);
+            origin.announce_cut(scope, feedback.reason(), rate);
         }
         self.peers.tell(origin, &changes);
         changes

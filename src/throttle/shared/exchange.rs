@@ -2,11 +2,9 @@
 
 use super::link::{Report, Row, Update};
 use crate::store::{RedisStore, Sharing, script};
-use crate::telemetry;
 use crate::throttle::origin::{Inner, Origin, seconds};
 use crate::throttle::origins::Origins;
 use crate::throttle::pacer::MEMORY;
-use crate::util::key::shown;
 use crate::util::{lock, unique_bits};
 use redis::Script;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -114,7 +112,7 @@ impl Exchange {
             origin.announce_hold(scope, "shared", seconds(wait));
         }
         if let Some(scope) = heard.cut {
-            telemetry::rate_cut(&shown(&origin.key), scope.label(), "shared", rate);
+            origin.announce_cut(scope, "shared", rate);
         }
         self.watch(&origin);
     }
