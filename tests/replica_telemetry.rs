@@ -53,8 +53,13 @@ fn a_hold_that_no_throttle_keeps_is_logged_once() {
 
 #[test]
 fn the_hold_on_an_endpoint_is_logged_again_only_if_it_grows_by_a_second() {
-    let answers = ["429 retry-after: 1", "429 retry-after: 1.5", "429 retry-after: 60", "200"];
-    let client = failover().layer(Script::new(&answers).slow(secs(0.1)));
+    let answers = [
+        "429 retry-after: 1 | x-takes: 0.1",
+        "429 retry-after: 1.5 | x-takes: 0.1",
+        "429 retry-after: 60 | x-takes: 0.1",
+        "200",
+    ];
+    let client = failover().layer(Script::new(&answers));
     let seen = observe(join_all((0..3).map(|_| client.clone().oneshot(get(URL)))));
     assert_eq!(seen.times_logged("holding an endpoint"), 2);
     seen.assert_logged("retry.wait_seconds=60.0");

@@ -89,8 +89,12 @@ fn a_server_cannot_make_up_labels() {
 
 #[test]
 fn a_hold_is_logged_again_only_if_it_grows_by_a_second() {
-    let answers = ["429 retry-after: 1", "429 retry-after: 1.5", "429 retry-after: 60"];
-    let client = ThrottleLayer::new().layer(Script::new(&answers).slow(secs(0.1)));
+    let answers = [
+        "429 retry-after: 1 | x-takes: 0.1",
+        "429 retry-after: 1.5 | x-takes: 0.1",
+        "429 retry-after: 60 | x-takes: 0.1",
+    ];
+    let client = ThrottleLayer::new().layer(Script::new(&answers));
     let seen = observe(join_all(answers.map(|_| client.clone().oneshot(get(URL)))));
     assert_eq!(seen.times_logged("holding requests"), 2);
     seen.assert_logged("retry.wait_seconds=60.0");

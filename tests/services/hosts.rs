@@ -1,6 +1,6 @@
 //! Two scripted servers behind one client, for tests on the paused clock.
 
-use crate::support::{script::Script, secs};
+use crate::support::script::Script;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
@@ -22,7 +22,7 @@ pub fn both() -> FailoverLayer {
     FailoverLayer::new([A, B].map(|url| Endpoint::new(url).unwrap())).unwrap()
 }
 
-/// `b` answers for `b.test`, and `a` for the rest. A step with `x-takes: 2` takes two seconds.
+/// `b` answers for `b.test`, and `a` for the rest.
 #[derive(Clone)]
 pub struct Hosts {
     pub a: Script,
@@ -73,11 +73,7 @@ impl<T: Body<Data = Bytes> + Send + 'static> Service<Request<T>> for Hosts {
             let _open = open;
             let body = body.collect().await.map_err(|_| "the upload failed")?.to_bytes();
             bodies.lock().unwrap().push(body);
-            let response = answer.await?;
-            if let Some(time) = response.headers().get("x-takes") {
-                tokio::time::sleep(secs(time.to_str()?.trim().parse()?)).await;
-            }
-            Ok(response)
+            answer.await
         })
     }
 }

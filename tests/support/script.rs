@@ -12,26 +12,17 @@ use tokio::time::Instant;
 use tower::{BoxError, Service};
 
 /// Each step is a status with optional headers (`"429 retry-after: 1 | x: y"`), or one of
-/// `refused`, `reset`, `unknown` and `hang`. The last step repeats.
+/// `refused`, `reset`, `unknown` and `hang`. The last step repeats. One with `x-takes: 2` takes two
+/// seconds.
 #[derive(Clone)]
 pub struct Script {
     steps: Arc<[String]>,
-    latency: Option<Duration>,
     calls: Arc<Mutex<Vec<(Instant, Parts)>>>,
 }
 
 impl Script {
     pub fn new(steps: &[&str]) -> Self {
-        Self {
-            steps: steps.iter().map(ToString::to_string).collect(),
-            latency: None,
-            calls: Arc::default(),
-        }
-    }
-
-    /// Makes each answer take this long, so that requests overlap.
-    pub fn slow(self, latency: Duration) -> Self {
-        Self { latency: Some(latency), ..self }
+        Self { steps: steps.iter().map(ToString::to_string).collect(), calls: Arc::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -65,11 +56,8 @@ impl<B> Service<Request<B>> for Script {
         let mut calls = self.calls.lock().unwrap();
         let step = self.steps[calls.len().min(self.steps.len() - 1)].clone();
         calls.push((Instant::now(), request.into_parts().0));
-        let (number, latency) = (calls.len(), self.latency);
+        let number = calls.len();
         Box::pin(async move {
-            if let Some(latency) = latency {
-                tokio::time::sleep(latency).await;
-            }
             let (word, headers) = step.split_once(' ').unwrap_or((&step, ""));
             match word {
                 "refused" => Err(io::Error::from(io::ErrorKind::ConnectionRefused).into()),
@@ -81,6 +69,9 @@ impl<B> Service<Request<B>> for Script {
                         .status(status)
                         .body(format!("reply {number}").into())?;
                     *response.headers_mut() = super::headers(headers);
+                    if let Some(time) = response.headers().get("x-takes") {
+                        tokio::time::sleep(super::secs(time.to_str()?.trim().parse()?)).await;
+                    }
                     Ok(response)
                 }
             }
