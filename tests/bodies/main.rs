@@ -1,4 +1,4 @@
-//! Request replay, response buffering, resumed downloads, and the `fetch` example.
+//! Request replay, response buffering and resumed downloads.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -8,9 +8,6 @@ mod feed;
 mod origin;
 
 mod buffer;
-mod fetch;
-mod fetch_early;
-mod fetch_files;
 mod properties;
 mod remake;
 mod replay;

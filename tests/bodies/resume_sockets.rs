@@ -15,14 +15,14 @@ use tower::{Layer, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 use tower_http_retry::{backoff::Schedule, buffer::BufferResponseLayer, resume::ResumeLayer};
 
-pub const SIZE: usize = 500_000;
+const SIZE: usize = 500_000;
 
 fn resume() -> ResumeLayer {
     ResumeLayer::new().schedule(Schedule::constant(Duration::ZERO))
 }
 
 /// nginx with an old `/file`, behind a proxy that cuts each connection after about 100 kB.
-pub async fn cut_nginx(directives: &str) -> (Nginx, Server) {
+async fn cut_nginx(directives: &str) -> (Nginx, Server) {
     let nginx = Nginx::start("", directives);
     let mut file = File::create(nginx.path("www/file")).unwrap();
     file.write_all(&noise(SIZE)).unwrap();

@@ -1,13 +1,10 @@
 //! The files in `stored/` were written by the release 928c984, and must never be made anew.
 
 use crate::redis::Redis;
-use crate::support::example;
 use futures_util::TryStreamExt;
 use http::{Request, Response, StatusCode};
 use regex::{Captures, Regex};
 use std::convert::Infallible;
-use std::fs;
-use std::path::Path;
 use tower_http_retry::ThrottleLayer;
 use tower_http_retry::block::{Counters, Lane};
 use tower_http_retry::paginate::{Endpoint, Next, Paginator};
@@ -73,21 +70,4 @@ async fn a_checkpoint_resumes_within_its_page() {
     let checkpoint = serde_json::from_str(include_str!("stored/checkpoint.json")).unwrap();
     let rest = list.items_at("/items").unwrap().resume(checkpoint).unwrap().items::<u8>();
     assert_eq!(rest.try_collect::<Vec<_>>().await.unwrap(), [5, 6, 7]);
-}
-
-#[tokio::test]
-async fn a_crawl_finds_its_pages_in_the_output_folder() {
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release/stored");
-    let out = tempfile::tempdir().unwrap();
-    fs::create_dir(out.path().join("pages")).unwrap();
-    let pages = fs::read_dir(stored.join("crawl/pages")).unwrap();
-    let pages = pages.map(|page| Path::new("pages").join(page.unwrap().file_name()));
-    for file in pages.chain(["index.jsonl".into()]) {
-        fs::copy(stored.join("crawl").join(&file), out.path().join(&file)).unwrap();
-    }
-    let list = stored.join("urls.txt");
-    let arguments = [list.to_str().unwrap(), "--out", out.path().to_str().unwrap()];
-    let output = example::run("crawl", &arguments).await;
-    assert!(output.stdout.starts_with("2 URLs: 0 saved, 2 saved before"), "{}", output.stdout);
-    assert_eq!(output.code, Some(0));
 }

@@ -11,14 +11,14 @@ pub const CRAWL: &str = "crawl urls --out out";
 
 /// The text of each saved page, sorted.
 pub fn pages(folder: &Folder) -> Vec<String> {
-    let files = fs::read_dir(folder.path("out/pages")).unwrap();
+    let files = fs::read_dir(folder.path("out/pages")).into_iter().flatten();
     let mut pages: Vec<_> =
         files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     pages.sort();
     pages
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
     GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut bytes).unwrap();
     bytes

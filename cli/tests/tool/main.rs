@@ -1,23 +1,35 @@
 //! The `http-retry` program, run as a user runs it.
 
-#[path = "../../../tests/support/process.rs"]
+#[path = "../../../tests/bodies/cutter.rs"]
+mod cutter;
+#[path = "../../../tests/bodies/feed.rs"]
 #[allow(dead_code, reason = "the library's tests use the rest")]
-mod process;
-#[path = "../../../tests/support/server.rs"]
-#[allow(dead_code, reason = "the library's tests use the rest")]
-mod server;
+mod feed;
+#[path = "../../../tests/support/redis.rs"]
+mod redis;
+#[path = "../../../tests/support/mod.rs"]
+mod support;
 
+mod job;
 mod program;
 mod site;
 
 mod crawl;
+mod crawl_blocks;
+mod crawl_pages;
+mod crawl_restarts;
 mod crawl_robots;
+mod crawl_shared;
 mod export;
 mod export_django;
 mod export_file;
+mod fetch;
 mod fetch_continue;
+mod fetch_early;
+mod fetch_files;
 mod fetch_redirects;
+mod fetch_responses;
 mod options;
 mod proxies;
 
-use site::headers;
+use support::{process, server};

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 /// Only so that a hang fails.
@@ -15,6 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Folder(TempDir);
 
 pub struct Output {
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -46,9 +47,9 @@ impl Folder {
 
     /// The arguments are parted by spaces, and `''` is an empty one.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_http-retry"));
+        let mut command = command();
         command.args(arguments.split_whitespace().map(|word| if word == "''" { "" } else { word }));
-        command.current_dir(&self.0).env_clear().kill_on_drop(true);
+        command.current_dir(&self.0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -73,14 +74,37 @@ impl Folder {
     }
 }
 
+/// The program, with none of this machine's variables.
+pub fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_http-retry"));
+    command.env_clear().kill_on_drop(true);
+    command
+}
+
 pub async fn finish(command: &mut Command, code: i32) -> Output {
-    let output = timeout(PATIENCE, command.output()).await.expect("the program ends").unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    assert_eq!(output.status.code(), Some(code), "{command:?}\n{stdout:.500}\n{stderr}");
-    Output { stdout, stderr }
+    let output = timeout(PATIENCE, command.output()).await.expect("the program ends");
+    let output = Output::of(output.unwrap());
+    assert_eq!(output.code, Some(code), "{command:?}\n{:.500}\n{}", output.stdout, output.stderr);
+    output
+}
+
+pub async fn wait(child: Child, code: i32) -> Output {
+    let output = timeout(PATIENCE, child.wait_with_output()).await.expect("the program ends");
+    let output = Output::of(output.unwrap());
+    assert_eq!(output.code, Some(code), "{:.500}\n{}", output.stdout, output.stderr);
+    output
 }
 
 impl Output {
+    pub fn of(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
         assert!(self.stderr.contains(words), "{words:?} is not in:\n{}", self.stderr);

@@ -2,9 +2,10 @@
 
 use crate::server::Server;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, Response};
+use http::{HeaderMap, Response};
 use http_body::Body;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tower::BoxError;
@@ -54,6 +55,21 @@ impl Site {
         Self { server: server.await, visits }
     }
 
+    /// The function is told the path with its query, and how often that was asked for, from 1.
+    pub async fn by_path(
+        answer: impl Fn(&str, usize) -> Response<Full<Bytes>> + Send + Sync + 'static,
+    ) -> Self {
+        let counts = Mutex::new(HashMap::new());
+        Self::new(move |visit| {
+            let mut counts = counts.lock().unwrap();
+            answer(
+                &visit.path,
+                *counts.entry(visit.path.clone()).and_modify(|n| *n += 1).or_insert(1),
+            )
+        })
+        .await
+    }
+
     pub fn url(&self, path: &str) -> String {
         self.server.url(path)
     }
@@ -71,6 +87,10 @@ impl Site {
         self.visits().into_iter().map(|visit| visit.path).collect()
     }
 
+    pub fn times(&self) -> Vec<Instant> {
+        self.visits().into_iter().map(|visit| visit.time).collect()
+    }
+
     /// Load can lengthen a gap, but never shorten a wait that began with an answer.
     pub fn shortest_gap(&self) -> Duration {
         self.visits().windows(2).map(|pair| pair[1].time - pair[0].time).min().unwrap()
@@ -79,8 +99,5 @@ impl Site {
 
 /// Headers written as `name: value | name: value`.
 pub fn headers(lines: &str) -> HeaderMap {
-    let header = |(name, value): (&str, &str)| {
-        (name.parse::<HeaderName>().unwrap(), value.trim().parse().unwrap())
-    };
-    lines.split(" | ").filter_map(|line| line.split_once(':')).map(header).collect()
+    crate::support::headers(&lines.replace(": ", ":"))
 }

@@ -1,7 +1,6 @@
-//! What the `fetch` example makes of responses that real services send.
+//! What `fetch` makes of responses that real services send.
 
-use super::fetch;
-use crate::support::example::command;
+use crate::fetch::{command, fetch};
 use crate::support::server::{Server, read_through};
 use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -46,10 +45,10 @@ async fn serve(replies: &[&str]) -> Server {
 }
 
 /// Checks the wait that `fetch` announces after the last reply, and ends it without waiting.
-async fn check(program: &std::ffi::OsStr, options: &[&str], replies: &[&str], then: Then) {
+async fn check(options: &[&str], replies: &[&str], then: Then) {
     let server = serve(replies).await;
-    let mut fetch = tokio::process::Command::new(program);
-    fetch.args(options).arg(server.url("/")).env_clear().kill_on_drop(true);
+    let mut fetch = command();
+    fetch.args(options).arg(server.url("/"));
     let mut fetch = fetch.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut lines, mut skipped) = (BufReader::new(fetch.stderr.take().unwrap()).lines(), 1);
     let line = loop {
@@ -78,13 +77,8 @@ async fn check(program: &std::ffi::OsStr, options: &[&str], replies: &[&str], th
     assert!(holds, "{replies:?} should give {then:?}: {line}");
 }
 
-fn program() -> std::ffi::OsString {
-    command("fetch").as_std().get_program().into()
-}
-
 #[tokio::test]
 async fn a_failure_is_followed_by_the_wait_that_it_implies() {
-    let program = program();
     for (reply, then) in [
         (
             "429 | X-RateLimit-Limit: 1, 2000 | X-RateLimit-Remaining: 0, 1985 | X-RateLimit-Reset: 1, 1419704",
@@ -152,22 +146,21 @@ async fn a_failure_is_followed_by_the_wait_that_it_implies() {
         ("526", Final),
         ("529", Schedule),
     ] {
-        check(&program, &[], &[reply], then).await;
+        check(&[], &[reply], then).await;
     }
 }
 
 #[tokio::test]
 async fn a_write_is_retried_only_with_a_key() {
-    let (program, with_key) = (program(), ["-d", "", "-H", "idempotency-key: k"]);
-    check(&program, &with_key[..2], &["524"], Final).await;
-    check(&program, &with_key[..2], &["409"], Final).await;
-    check(&program, &with_key, &["504", "409"], Schedule).await;
+    let with_key = ["-d", "", "-H", "idempotency-key: k"];
+    check(&with_key[..2], &["524"], Final).await;
+    check(&with_key[..2], &["409"], Final).await;
+    check(&with_key, &["504", "409"], Schedule).await;
 }
 
 /// `fetch` makes a second request after a 200 only to resume it.
 #[tokio::test]
 async fn a_success_delays_the_next_request_only_if_its_quota_is_used_up() {
-    let program = program();
     for (headers, then) in [
         (
             "X-RateLimit-Limit: 1, 2000 | X-RateLimit-Remaining: 0, 1985 | X-RateLimit-Reset: 1, 1419704",
@@ -181,7 +174,7 @@ async fn a_success_delays_the_next_request_only_if_its_quota_is_used_up() {
         (r#"Retry-After: 5 | RateLimit: "hour";r=0;t=3600"#, Wait(5.0)),
     ] {
         let cut = format!("200 | ETag: \"v\" | Content-Length: 10 | {headers} => 01234");
-        check(&program, &[], &[&cut], then).await;
+        check(&[], &[&cut], then).await;
     }
 }
 

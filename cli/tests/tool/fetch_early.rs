@@ -1,8 +1,7 @@
-//! The `fetch` example, and a server that answers 200 before it has the whole upload.
+//! `fetch`, and a server that answers 200 before it has the whole upload.
 
 use crate::feed::noise;
-use crate::fetch::fetch;
-use crate::support::example::command;
+use crate::fetch::{command, fetch};
 use crate::support::server::{Server, read_through};
 use std::process::Stdio;
 use std::time::Duration;
@@ -61,7 +60,7 @@ async fn stdin_is_whole_at_the_length_that_the_user_gave() {
         read_through(&mut stream, "\r\n\r\nabc").await;
         stream.write_all(b"HTTP/1.1 204 \r\n\r\n").await.unwrap();
     });
-    let (server, mut fetch) = (server.await, command("fetch"));
+    let (server, mut fetch) = (server.await, command());
     fetch.args(["-T", "-", "-H", "content-length: 3", &server.url("/")]);
     let mut fetch = fetch.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     fetch.stdin.take().unwrap().write_all(b"abc").await.unwrap();

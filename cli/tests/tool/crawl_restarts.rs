@@ -1,13 +1,15 @@
 //! The output folder after a kill, damage, or another version of the program.
 
-use crate::job::{Job, Site, until};
+use crate::job::{Job, until};
+use crate::site::Site;
 use crate::support::server::{Server, read_through, reply};
 use std::fs::{self, File};
+use std::path::Path;
 use std::time::SystemTime;
 use tokio::io::AsyncWriteExt;
 
 async fn echo() -> Site {
-    Site::new(|path, _| reply(200, "", path.to_owned())).await
+    Site::by_path(|path, _| reply(200, "", path.to_owned())).await
 }
 
 #[tokio::test]
@@ -26,7 +28,7 @@ async fn after_a_kill_in_mid_body_only_that_page_is_fetched() {
     let job = Job::new(site.list("/a /b") + &slow.url("/"));
     let partials = || fs::read_dir(job.path("out/partial")).unwrap().flatten().collect::<Vec<_>>();
     let index_lines = || fs::read_to_string(job.path("out/index.jsonl")).map(|i| i.lines().count());
-    let mut crawl = job.start(&[]).await;
+    let mut crawl = job.start(&[]);
     until(|| index_lines().is_ok_and(|lines| lines == 3) && partials().len() == 1).await;
     crawl.kill().await.unwrap();
     assert_eq!(job.pages(), ["/a", "/b"]);
@@ -34,7 +36,7 @@ async fn after_a_kill_in_mid_body_only_that_page_is_fetched() {
     File::open(partials()[0].path()).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     assert!(job.run(&[], 0).await.stdout.contains("1 saved, 2 saved before"));
     assert_eq!(job.pages(), ["/a", "/b", "slow"]);
-    assert_eq!((site.visits().len(), partials().len()), (2, 0));
+    assert_eq!((site.paths().len(), partials().len()), (2, 0));
 }
 
 #[tokio::test]
@@ -47,9 +49,9 @@ async fn an_index_torn_anywhere_is_mended() {
     for (length, missing) in [(index.len() - 1, 1), (index.len() - 30, 1), (45, 2), (9, 2), (0, 2)]
     {
         fs::write(&path, &index[..length]).unwrap();
-        let before = site.visits().len();
+        let before = site.paths().len();
         job.run(&[], 0).await;
-        assert_eq!((site.visits().len() - before, job.index().len()), (missing, 2));
+        assert_eq!((site.paths().len() - before, job.index().len()), (missing, 2));
         assert_eq!(job.pages(), ["/a", "/b"]);
     }
 }
@@ -63,10 +65,7 @@ async fn a_page_that_was_removed_or_cut_is_fetched_again() {
     fs::remove_file(file(0)).unwrap();
     fs::write(file(1), "").unwrap();
     job.run(&[], 0).await;
-    assert_eq!(
-        (job.pages(), site.visits().len()),
-        (["/a", "/b", "/c"].map(String::from).into(), 5)
-    );
+    assert_eq!((job.pages(), site.paths().len()), (["/a", "/b", "/c"].map(String::from).into(), 5));
 }
 
 #[tokio::test]
@@ -95,9 +94,24 @@ async fn a_folder_of_version_1_is_read() {
         "\n",
     );
     fs::create_dir_all(job.path("out/pages")).unwrap();
-    fs::write(job.path("out/index.jsonl"), index.replace("URL", &site.server.url("/a"))).unwrap();
+    fs::write(job.path("out/index.jsonl"), index.replace("URL", &site.url("/a"))).unwrap();
     fs::write(job.path("out/pages/950c1a686ac54e3d58952b98f317b92c-127.0.0.1_a"), "old").unwrap();
     job.run(&[], 0).await;
-    assert_eq!(site.visits(), ["/b"]);
+    assert_eq!(site.paths(), ["/b"]);
     assert_eq!(job.pages(), ["/b", "old"]);
+}
+
+/// The release 928c984 wrote this folder, and 57dfba5 writes the same bytes.
+#[tokio::test]
+async fn a_released_folder_is_found_whole() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tool/stored/crawl");
+    let job = Job::new("http://127.0.0.1:18431/one.txt\nhttp://127.0.0.1:18431/two.html\n");
+    fs::create_dir_all(job.path("out/pages")).unwrap();
+    let pages = fs::read_dir(stored.join("pages")).unwrap();
+    let pages = pages.map(|page| Path::new("pages").join(page.unwrap().file_name()));
+    for file in pages.chain(["index.jsonl".into()]) {
+        fs::copy(stored.join(&file), job.path("out").join(&file)).unwrap();
+    }
+    let stdout = job.run(&[], 0).await.stdout;
+    assert!(stdout.starts_with("2 URLs: 0 saved, 2 saved before"), "{stdout}");
 }

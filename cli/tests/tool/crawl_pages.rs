@@ -1,21 +1,15 @@
 //! The list, the options, and what is saved.
 
-use crate::job::{Job, Site};
+use crate::crawl::gzip;
+use crate::job::Job;
+use crate::site::Site;
 use crate::support::server::{Server, read_through, reply};
-use flate2::{Compression, write::GzEncoder};
 use std::fs;
-use std::io::Write;
 use tokio::io::AsyncWriteExt;
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
 
 #[tokio::test]
 async fn pages_are_saved_decoded_after_redirects_and_indexed() {
-    let site = Site::new(|path, _| match path {
+    let site = Site::by_path(|path, _| match path {
         "/old" => reply(301, "location: new page#top", ""),
         "/new%20page" => {
             reply(200, "content-encoding: gzip | content-type: text/html", gzip("new"))
@@ -30,29 +24,28 @@ async fn pages_are_saved_decoded_after_redirects_and_indexed() {
     assert_eq!(output.stderr, "");
     assert!(output.stdout.starts_with("3 URLs: 3 saved"));
 
-    let entry =
-        job.index().into_iter().find(|entry| entry["url"] == site.server.url("/old")).unwrap();
-    assert_eq!(entry["final_url"], site.server.url("/new%20page"));
+    let entry = job.index().into_iter().find(|entry| entry["url"] == site.url("/old")).unwrap();
+    assert_eq!(entry["final_url"], site.url("/new%20page"));
     assert_eq!(entry["content_type"], "text/html");
     assert_eq!(fs::read(job.path("out").join(entry["file"].as_str().unwrap())).unwrap(), b"new");
 }
 
 #[tokio::test]
 async fn a_list_may_be_written_as_people_write_it() {
-    let site = Site::new(|path, _| reply(200, "", path.to_owned())).await;
-    let [a, b, c] = ["/a", "/b", "/é"].map(|path| site.server.url(path));
+    let site = Site::by_path(|path, _| reply(200, "", path.to_owned())).await;
+    let [a, b, c] = ["/a", "/b", "/é"].map(|path| site.url(path));
     let loud = b.replace("http", "HTTP");
     let list = format!("\u{feff}{a}\r\n\r\n # note\r\n\t{loud}  # why\r{a}#part\n\u{a0}{c} ");
     let job = Job::new(list);
     job.run(&[], 0).await;
     assert_eq!(job.pages(), ["/%C3%A9", "/a", "/b"]);
-    assert_eq!(site.visits().len(), 3);
+    assert_eq!(site.paths().len(), 3);
 }
 
 #[tokio::test]
 async fn bad_urls_are_reported_by_line_and_the_rest_is_fetched() {
-    let site = Site::new(|_, _| reply(200, "", "good")).await;
-    let good = site.server.url("/");
+    let site = Site::by_path(|_, _| reply(200, "", "good")).await;
+    let good = site.url("/");
     let with_password = good.replace("//", "//me:secret@");
     let job = Job::new(format!(
         "# list\r\na.test\r\n{good}\nfile:///x\n{with_password}\n{good} {good}\nhttp://"
@@ -73,7 +66,7 @@ async fn bad_urls_are_reported_by_line_and_the_rest_is_fetched() {
 
 #[tokio::test]
 async fn every_url_gets_a_file_of_its_own_inside_pages() {
-    let site = Site::new(|path, _| reply(200, "", path.to_owned())).await;
+    let site = Site::by_path(|path, _| reply(200, "", path.to_owned())).await;
     let long = "x".repeat(3000);
     let job = Job::new(site.list(&format!(
         "/../../up /..%2f..%2fup2 /..\\..\\up3 /%00 /a /A /a/ /a?x=../../up /{long}1 /{long}2"
@@ -86,7 +79,7 @@ async fn every_url_gets_a_file_of_its_own_inside_pages() {
 
 #[tokio::test]
 async fn skipped_pages_are_listed_with_their_causes() {
-    let site = Site::new(|path, _| match path {
+    let site = Site::by_path(|path, _| match path {
         "/loop" => reply(302, "location: /loop", ""),
         "/away" => reply(302, "location: mailto:a@a.test", ""),
         "/big" => reply(200, "content-encoding: gzip", gzip(&"x".repeat(101))),

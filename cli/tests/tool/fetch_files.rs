@@ -1,19 +1,34 @@
-//! Uploads and downloads with the `fetch` example.
+//! Uploads and downloads with `fetch`.
 
-use crate::feed::{Feed, noise};
-use crate::fetch::fetch;
-use crate::origin::answer;
-use crate::replay_sockets::flaky_sink;
-use crate::resume_sockets::{SIZE, cut_nginx};
-use crate::support::example::command;
+use crate::cutter::cutter;
+use crate::feed::{Feed, Read, noise, read};
+use crate::fetch::{answer, command, fetch};
+use crate::support::nginx::Nginx;
 use crate::support::server::{Server, read_through, reply};
+use http::HeaderValue;
 use std::fs;
 use std::future::ready;
 use std::process::Stdio;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 const REPLAY_LIMIT: usize = 8 << 20;
+
+type Seen = UnboundedReceiver<(Option<HeaderValue>, Read<hyper::Error>)>;
+
+/// Reports each upload with its announced length, and accepts only the third.
+async fn flaky_sink() -> (Server, Seen) {
+    let (report, seen) = unbounded_channel();
+    let server = Server::http(move |number, request| {
+        let (report, length) = (report.clone(), request.headers().get("content-length").cloned());
+        async move {
+            let _ = report.send((length, read(request).await));
+            reply(if number < 3 { 503 } else { 200 }, "", "")
+        }
+    });
+    (server.await, seen)
+}
 
 fn scratch() -> (TempDir, String) {
     let folder = TempDir::new().unwrap();
@@ -40,7 +55,7 @@ async fn stdin_is_replayed_up_to_8_mib() {
         [(REPLAY_LIMIT, 3, "200 OK"), (REPLAY_LIMIT + 1, 1, "replay limit")]
     {
         let (server, mut seen) = flaky_sink().await;
-        let mut fetch = command("fetch");
+        let mut fetch = command();
         fetch.args(["-T", "-", &server.url("/")]).stdin(Stdio::piped()).stderr(Stdio::piped());
         let mut fetch = fetch.spawn().unwrap();
         fetch.stdin.take().unwrap().write_all(&noise(size)).await.unwrap();
@@ -54,7 +69,10 @@ async fn stdin_is_replayed_up_to_8_mib() {
 
 #[tokio::test]
 async fn a_download_from_nginx_is_resumed_into_the_file() {
-    let ((_nginx, proxy), (folder, path)) = (cut_nginx("").await, scratch());
+    const SIZE: usize = 500_000;
+    let (nginx, (folder, path)) = (Nginx::start("", ""), scratch());
+    fs::write(nginx.path("www/file"), noise(SIZE)).unwrap();
+    let proxy = cutter(nginx.port, |number| 100_000 + number as u64).await;
     let output = fetch(&["-o", &path, &proxy.url("/file")]).await;
     assert_eq!((output.code, output.stdout.as_str()), (Some(0), ""));
     assert_eq!(output.stderr.matches("resuming at byte").count(), 5, "{}", output.stderr);
@@ -119,8 +137,8 @@ async fn a_terminal_gets_a_progress_bar() {
     let server = Server::http(move |_, _| ready(answer(200, "", body()))).await;
     let ((_folder, path), (_other, log)) = (scratch(), scratch());
     let mut terminal = tokio::process::Command::new("script");
-    terminal.args(["-qec", r#""$FETCH" -o "$FILE" "$URL""#, &log]).stdin(Stdio::null());
-    terminal.env("FETCH", command("fetch").as_std().get_program()).env("FILE", path);
+    terminal.args(["-qec", r#""$PROGRAM" fetch -o "$FILE" "$URL""#, &log]).stdin(Stdio::null());
+    terminal.env("PROGRAM", command().as_std().get_program()).env("FILE", path);
     let output = terminal.env("URL", server.url("/")).env("TERM", "xterm").output().await.unwrap();
     let screen = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && screen.contains("/2.00 MiB"), "{screen}");
@@ -131,7 +149,7 @@ async fn a_terminal_gets_a_progress_bar() {
 async fn an_interrupted_download_leaves_no_file() {
     let body = || Feed::of("x").hang().sized(2 << 20);
     let server = Server::http(move |_, _| ready(answer(200, "", body()))).await;
-    let ((folder, path), mut fetch) = (scratch(), command("fetch"));
+    let ((folder, path), mut fetch) = (scratch(), command());
     let mut fetch =
         fetch.args(["-o", &path, &server.url("/")]).stderr(Stdio::piped()).spawn().unwrap();
     fetch.stderr.as_mut().unwrap().read_u8().await.unwrap();

@@ -1,20 +1,27 @@
-//! The `fetch` example, run as a user runs it.
-
-#[path = "fetch_responses.rs"]
-mod responses;
+//! `fetch`, run as a user runs it.
 
 use crate::feed::{Feed, noise, read};
-use crate::origin::answer;
-use crate::support::example::{self, command};
+use crate::program::Output;
 use crate::support::server::{Server, read_through, refusing, reply};
 use crate::support::{secs, text};
 use std::future::ready;
 use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Command;
 use tokio::time::sleep;
 
-pub async fn fetch(arguments: &[&str]) -> example::Output {
-    example::run("fetch", arguments).await
+pub fn command() -> Command {
+    let mut command = crate::program::command();
+    command.arg("fetch");
+    command
+}
+
+pub async fn fetch(arguments: &[&str]) -> Output {
+    Output::of(command().args(arguments).output().await.unwrap())
+}
+
+pub fn answer(status: u16, headers: &str, body: Feed) -> http::Response<Feed> {
+    reply(status, headers, "").map(|_| body)
 }
 
 #[tokio::test]
@@ -72,7 +79,7 @@ async fn bad_arguments_are_named_without_their_secrets() {
         (&["-T", "no\x1bfile", &url], r"cannot read no\u{1b}file"),
     ];
     for (arguments, cause) in cases {
-        let example::Output { code, stderr, .. } = fetch(arguments).await;
+        let Output { code, stderr, .. } = fetch(arguments).await;
         assert!(
             code == Some(1) && stderr.contains(cause) && !stderr.contains("s3cret"),
             "{stderr}"
@@ -108,7 +115,7 @@ async fn https_needs_a_trusted_certificate_and_http_needs_none() {
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, roots).unwrap();
-        let mut fetch = command("fetch");
+        let mut fetch = command();
         let output = fetch
             .env("SSL_CERT_FILE", file.path())
             .env_remove("SSL_CERT_DIR")
@@ -153,7 +160,7 @@ async fn ten_idle_seconds_end_an_attempt_but_a_long_upload_goes_on() {
     let (silent, slow, small, large) =
         (silent.await, slow.await, stalled(9).await, stalled(2 << 20).await);
 
-    let mut program = [(); 4].map(|()| command("fetch"));
+    let mut program = [(); 4].map(|()| command());
     let (silent_run, slow_run, small_run, large_run) = {
         let [a, b, c, d] = &mut program;
         tokio::join!(
@@ -176,7 +183,7 @@ async fn a_handshake_that_hangs_times_out_as_never_sent() {
     let server = Server::tcp(|_, mut stream| async move {
         let _ = stream.read_to_end(&mut Vec::new()).await;
     });
-    let (server, mut fetch) = (server.await, command("fetch"));
+    let (server, mut fetch) = (server.await, command());
     fetch.args(["-d", "x", &server.url("/").replace("http", "https")]).stderr(Stdio::piped());
     let mut fetch = fetch.spawn().unwrap();
     let line = BufReader::new(fetch.stderr.take().unwrap()).lines().next_line().await.unwrap();
@@ -190,7 +197,7 @@ async fn a_handshake_that_hangs_times_out_as_never_sent() {
 #[tokio::test]
 async fn a_refused_connection_is_tried_five_times_and_named() {
     let (url, _socket) = refusing();
-    let example::Output { code, stderr, .. } = fetch(&[&format!("{url}?key=s3cret")]).await;
+    let Output { code, stderr, .. } = fetch(&[&format!("{url}?key=s3cret")]).await;
     let last = stderr.lines().last().unwrap();
     assert!(last.starts_with("fetch: connection refused (5 attempts"), "{stderr}");
     assert!(code == Some(1) && !stderr.contains("s3cret"));
@@ -201,7 +208,7 @@ async fn a_closed_stderr_changes_neither_the_body_nor_the_exit_code() {
     for (status, code) in [(200, 0), (404, 1)] {
         let server = Server::http(move |_, _| ready(reply(status, "", "hi"))).await;
         let (_, closed) = std::io::pipe().unwrap();
-        let mut fetch = command("fetch");
+        let mut fetch = command();
         let fetch = fetch.arg(server.url("/")).stdout(Stdio::piped()).stderr(closed).spawn();
         let output = fetch.unwrap().wait_with_output().await.unwrap();
         assert_eq!((output.status.code(), &output.stdout[..]), (Some(code), &b"hi"[..]));
