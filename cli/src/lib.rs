@@ -9,6 +9,7 @@ pub mod transport;
 
 mod address;
 mod command;
+mod decode;
 mod header;
 mod output;
 mod partial_file;

@@ -48,6 +48,11 @@ impl Output {
         Ok(Self { writer: Box::new(tokio::fs::File::from_std(file)), rename, is_terminal })
     }
 
+    /// Whether nobody sees what is written until it is finished.
+    pub fn is_scratch(&self) -> bool {
+        self.rename.is_some()
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.is_terminal
     }

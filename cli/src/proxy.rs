@@ -6,26 +6,40 @@ use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector, proxy::Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
+use std::env;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use tokio::net::TcpStream;
 use tower::{BoxError, ServiceExt};
 
-/// Reads `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`, in either case.
+/// Reads the variables as curl does: lower case first, and an empty one is not set. The matcher's
+/// own reading differs in both, and does not apply `*` to an IP address.
 pub fn from_environment() -> Result<Matcher, String> {
-    // The matcher passes over what it cannot read, and the request would go out directly.
-    for name in ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]
-    {
-        let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) else {
-            continue;
-        };
-        if Matcher::builder().all(value).build().intercept(&Uri::from_static("http://a/")).is_none()
-        {
-            return Err(format!("{name} is not a proxy's URL, such as http://proxy:3128"));
-        }
+    let variable = |name: &str| {
+        [name.to_owned(), name.to_ascii_uppercase()].into_iter().find_map(|name| {
+            // A CGI program gets this one from its client's `Proxy` header.
+            let is_foreign = name == "HTTP_PROXY" && env::var_os("REQUEST_METHOD").is_some();
+            let value = env::var(&name).ok()?.trim().to_owned();
+            (!value.is_empty() && !is_foreign).then_some((name, value))
+        })
+    };
+    let proxy = |name| match variable(name) {
+        // The matcher passes over what it cannot read, and the request would go out directly.
+        Some((name, url)) => (Matcher::builder().all(&url).build())
+            .intercept(&Uri::from_static("http://a/"))
+            .map(|_| url)
+            .ok_or(format!("{name} is not a proxy's URL, such as http://proxy:3128")),
+        None => Ok(String::new()),
+    };
+    let (_, direct) = variable("no_proxy").unwrap_or_default();
+    let direct: Vec<_> =
+        direct.split([',', ' ', '\t']).map(|it| it.trim_end_matches('.')).collect();
+    if direct.contains(&"*") {
+        return Ok(Matcher::builder().build());
     }
-    Ok(Matcher::from_env())
+    let proxies = Matcher::builder().http(proxy("http_proxy")?).https(proxy("https_proxy")?);
+    Ok(proxies.all(proxy("all_proxy")?).no(direct.join(",")).build())
 }
 
 /// A connection on which to speak to `target`, or for plain http to its proxy.

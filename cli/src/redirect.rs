@@ -1,26 +1,39 @@
 //! What `fetch` and `crawl` need to follow a redirect.
 
 use crate::address;
-use http::header::{ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE};
-use http::header::{IF_RANGE, LOCATION, RANGE, USER_AGENT};
-use http::{HeaderMap, HeaderName, Response};
+use http::header::LOCATION;
+use http::{HeaderMap, HeaderName, Response, StatusCode};
 use std::time::{Duration, SystemTime};
 use tower_http_retry::hint;
 use url::Url;
 
 const MAX_REDIRECTS: usize = 20;
 
-/// Any other header might be a credential: API keys go by many names.
-const HARMLESS: [HeaderName; 8] = [
-    ACCEPT,
-    ACCEPT_ENCODING,
-    ACCEPT_LANGUAGE,
-    CONTENT_LENGTH,
-    CONTENT_TYPE,
-    IF_RANGE,
-    RANGE,
-    USER_AGENT,
-];
+/// What sites call the page that they send a stranger to, in letters alone.
+const LOGIN_NAMES: [&str; 5] = ["login", "logon", "signin", "signon", "servicelogin"];
+
+/// Whether the header describes the content, states a precondition or says what the client takes.
+/// Any other might be a credential: API keys go by many names.
+pub fn may_leave_origin(name: &HeaderName) -> bool {
+    let name = name.as_str();
+    name.starts_with("content-")
+        || is_precondition(name)
+        || matches!(
+            name,
+            "accept"
+                | "accept-encoding"
+                | "accept-language"
+                | "cache-control"
+                | "from"
+                | "range"
+                | "user-agent"
+        )
+}
+
+/// Such as `If-Match` or `x-goog-if-generation-match`.
+pub fn is_precondition(name: &str) -> bool {
+    name.split('-').any(|word| word == "if")
+}
 
 /// A place in a chain of redirects.
 #[derive(Clone)]
@@ -34,6 +47,11 @@ pub struct Hop {
 impl Hop {
     pub fn first(url: Url) -> Self {
         Self { url, redirects: 0, has_left_origin: false }
+    }
+
+    /// The start of a chain at an origin that gets no credentials.
+    pub fn foreign(url: Url) -> Self {
+        Self { has_left_origin: true, ..Self::first(url) }
     }
 
     /// Where this hop's response leads, if it is a redirect.
@@ -58,8 +76,7 @@ impl Hop {
 
     /// Those of the first request's headers that may go here.
     pub fn headers(&self, first: &HeaderMap) -> HeaderMap {
-        let sent =
-            first.iter().filter(|(name, _)| !self.has_left_origin || HARMLESS.contains(name));
+        let sent = first.iter().filter(|(name, _)| !self.has_left_origin || may_leave_origin(name));
         sent.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 }
@@ -68,6 +85,29 @@ impl Hop {
 pub fn wait<B>(response: &Response<B>) -> Option<Duration> {
     location(response)?;
     hint::retry_after(response.headers(), SystemTime::now()).filter(|wait| !wait.is_zero())
+}
+
+/// The wait that a 202 to a GET asks for. Its body is then a notice, and not what was asked for.
+pub fn not_ready<B>(response: &Response<B>) -> Option<Duration> {
+    let is_accepted = response.status() == StatusCode::ACCEPTED;
+    is_accepted.then(|| hint::retry_after(response.headers(), SystemTime::now()))?
+}
+
+/// Fails if redirects have led from some other page to a login page.
+pub fn check_login(first: &Url, last: &Url) -> Result<(), String> {
+    let names_login = |url: &Url| {
+        url.path().split('/').any(|segment| {
+            let stem = segment.split(['.', ';']).next().unwrap_or_default();
+            let stem = stem.replace(['-', '_'], "").to_ascii_lowercase();
+            LOGIN_NAMES.contains(&stem.strip_prefix("wp").unwrap_or(&stem))
+        })
+    };
+    if names_login(last) && !names_login(first) {
+        let page = &last[..url::Position::AfterPath];
+        let page = page.split(';').next().unwrap_or_default();
+        return Err(format!("it redirects to a login page, {page}; send credentials with -H"));
+    }
+    Ok(())
 }
 
 pub fn describe_wait(wait: Duration) -> String {

@@ -16,7 +16,7 @@ const HEADERS: [(&str, &str, &str); 5] = [
     ("siteground-header", "sg-captcha", "challenge"),
 ];
 
-const PAGES: [(&str, &str); 8] = [
+const PAGES: [(&str, &str); 10] = [
     (
         "cloudflare-page",
         r"<script[^<>]*>\s*(\(function\s*\(\)\s*\{\s*)?window\._cf_chl_opt\s*=\s*\{",
@@ -50,6 +50,16 @@ const PAGES: [(&str, &str); 8] = [
         "fastly-page",
         r"(?s)<(script|link|img)\s[^<>]*/_fs-ch-[\w-]+/.*<title[^<>]*>\s*Client Challenge\s*</title>",
     ),
+    // An article may have this title too, so the notice must be the first text after it.
+    (
+        "f5-page",
+        concat!(
+            r"<title[^<>]*>\s*Request Rejected\s*</title>",
+            r"(\s|<(/?(head|body|meta|link|div|center|p|br))\b[^<>]*>|<(script|style)\b[^<]*</\w+>)*",
+            r"The requested URL was rejected\b([^<]|</?(br|p|b)\b[^<>]*>)*support ID",
+        ),
+    ),
+    ("akamai-page", r#"<\w+\s([^<>]*\s)?id\s*=\s*["']?sec-(if-cpt-container|cpt-if)["'\s>]"#),
 ];
 
 static PAGE_MARKS: LazyLock<[(&str, Regex); PAGES.len()]> = LazyLock::new(|| {

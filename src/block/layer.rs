@@ -55,8 +55,8 @@ impl BlockLayer {
         Ok(self.with(|settings| settings.detector.body_rules.push(rule)))
     }
 
-    /// Whether to flag the interstitials of Anubis, AWS WAF, Cloudflare, DataDome, Fastly, Imperva,
-    /// SiteGround and Vercel. On by default.
+    /// Whether to flag the interstitials of Akamai, Anubis, AWS WAF, Cloudflare, DataDome, F5,
+    /// Fastly, Imperva, SiteGround and Vercel. On by default.
     pub fn built_in_rules(self, is_on: bool) -> Self {
         self.with(|settings| settings.detector.uses_built_in = is_on)
     }

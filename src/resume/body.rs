@@ -1,6 +1,6 @@
 //! One body made of as many responses as it takes.
 
-use super::download::{Download, give_up};
+use super::download::{Download, cannot_resume};
 use super::part::{Step, poll_part};
 use super::version::Obstacle;
 use crate::body::{RemainingBytes, ended_early};
@@ -65,7 +65,7 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> ResumeBody<B> {
             let step = match (&mut *this.state, this.part.as_mut().as_pin_mut()) {
                 (State::Plain { remaining, obstacle }, Some(part)) => {
                     return remaining.poll_frame(part, cx).map_err(|error| match obstacle {
-                        Some(obstacle) => give_up(obstacle, error),
+                        Some(obstacle) => cannot_resume(obstacle, error),
                         None => error,
                     });
                 }

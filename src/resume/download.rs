@@ -3,7 +3,7 @@
 use super::ResumeEvent;
 use super::progress::Progress;
 use super::settings::Settings;
-use crate::attempt::{ErrorClass, ErrorKind, History, Outcome, RetryOverride};
+use crate::attempt::{ErrorClass, ErrorKind, History, Outcome, RetryOverride, Verdict};
 use crate::backoff::Backoff;
 use crate::body::Stall;
 use crate::error::Error;
@@ -170,8 +170,15 @@ pub(super) fn misfit(reason: &str) -> Error {
     body_error(explain(reason))
 }
 
-/// The error that ends the body when `cause` cannot be overcome.
+/// The error that ends the body when its resumes have failed. To start over would multiply them.
 pub(super) fn give_up(reason: &str, cause: Error) -> Error {
+    let mut error = cannot_resume(reason, cause);
+    error.attach(Outcome::of(&error).with_verdict(Verdict::stop()));
+    error
+}
+
+/// The error that ends the body when `cause` cannot be overcome.
+pub(super) fn cannot_resume(reason: &str, cause: Error) -> Error {
     let retry_after = cause.retry_after().max(cause.history().and_then(History::retry_after));
     let kind = if cause.is_timeout() { ErrorKind::Stalled } else { ErrorKind::Body };
     Error::new(kind, ErrorClass::MaybeProcessed)

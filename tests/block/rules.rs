@@ -5,7 +5,12 @@ use crate::support::server::reply;
 use http::{HeaderName, StatusCode};
 use tower_http_retry::block::{Advice, BlockLayer, Rule};
 
-const INTERSTITIALS: [(&str, &str); 9] = [
+const INTERSTITIALS: [(&str, &str); 11] = [
+    (
+        "f5-page",
+        "<title>Request Rejected</title>\n</head>\n<body>\n<p>The requested URL was rejected.</p><br/>Your support ID is 4c1-9",
+    ),
+    ("akamai-page", "<DIV role=main id='sec-if-cpt-container'></DIV>"),
     (
         "cloudflare-page",
         "<title>Un instant</title><script nonce=\"n\">(function(){window._cf_chl_opt = {cType: 'managed'};})()</script>",

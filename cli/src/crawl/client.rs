@@ -1,6 +1,6 @@
 //! The layers of `crawl`. There is no retry layer: the queue retries, so that no worker sleeps.
 
-use super::decode::{self, RawBody};
+use crate::decode::{self, RawBody};
 use crate::transport::Transport;
 use bytes::Bytes;
 use http::{Request, Response};

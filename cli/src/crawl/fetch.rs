@@ -35,7 +35,7 @@ pub struct Fetcher {
     headers: HeaderMap,
     folder: Folder,
     idle_timeout: Duration,
-    max_page_size: u64,
+    options: Options,
 }
 
 impl Fetcher {
@@ -61,21 +61,27 @@ impl Fetcher {
             headers,
             folder,
             idle_timeout: limit("idle"),
-            max_page_size: options.max_page_size,
+            options: options.clone(),
         }
     }
 
-    pub async fn fetch(&self, page: &mut Page) -> Result<(), Miss> {
+    /// Saves the page, and gives the URL at which its redirects ended.
+    pub async fn fetch(&self, page: &mut Page) -> Result<Url, Miss> {
         let (final_url, response) = self.follow_redirects(page).await?;
         check_head(&response)?;
-        (timeout(MAX_BODY_TIME, self.save(&page.url, final_url, response)).await)
-            .map_err(|_| Miss::Permanent("the body had not ended after an hour".into()))?
+        redirect::check_login(&page.url, &final_url).map_err(Miss::Permanent)?;
+        (timeout(MAX_BODY_TIME, self.save(&page.url, &final_url, response)).await)
+            .map_err(|_| Miss::Permanent("the body had not ended after an hour".into()))??;
+        Ok(final_url)
     }
 
     /// Done here, not in a layer, to know which hop was held.
     async fn follow_redirects(&self, page: &mut Page) -> Result<(Url, PageResponse), Miss> {
-        let mut hop =
-            page.waiting_at.take().map_or_else(|| Hop::first(page.url.clone()), |hop| *hop);
+        let mut hop = match page.waiting_at.take() {
+            Some(hop) => *hop,
+            None if self.options.trusts(&page.url) => Hop::first(page.url.clone()),
+            None => Hop::foreign(page.url.clone()),
+        };
         loop {
             let is_own_origin = hop.url.origin() == page.url.origin();
             if self.stopped.contains(&hop.url) {
@@ -127,7 +133,11 @@ impl Fetcher {
         {
             text.extend(data);
         }
-        text.truncate(robots::MAX_SIZE);
+        if text.len() >= robots::MAX_SIZE {
+            // Half a rule would be another rule.
+            let line_end = text[..robots::MAX_SIZE].iter().rposition(|byte| b"\r\n".contains(byte));
+            text.truncate(line_end.unwrap_or(0));
+        }
         Ok(text)
     }
 
@@ -154,14 +164,14 @@ impl Fetcher {
     async fn save(
         &self,
         url: &Url,
-        final_url: Url,
+        final_url: &Url,
         mut response: PageResponse,
     ) -> Result<(), Miss> {
         let (mut page, mut bytes) = (self.folder.begin_page().map_err(Miss::Disk)?, 0);
         while let Some(data) = self.next_piece(&mut response).await? {
             bytes += data.len() as u64;
-            if bytes > self.max_page_size {
-                let limit = self.max_page_size;
+            if bytes > self.options.max_page_size {
+                let limit = self.options.max_page_size;
                 return Err(Miss::Permanent(format!("it is over --max-page-size, {limit} bytes")));
             }
             block_in_place(|| page.write_all(&data)).map_err(Miss::Disk)?;
@@ -172,7 +182,7 @@ impl Fetcher {
             url: url.to_string(),
             file: file_name(url),
             bytes,
-            final_url: final_url.into(),
+            final_url: final_url.to_string(),
             status: response.status().as_u16(),
             content_type: content_type.map(str::to_owned),
         };
@@ -183,11 +193,13 @@ impl Fetcher {
 /// Fails unless the body is a whole page that can be decoded.
 fn check_head(response: &PageResponse) -> Result<(), Miss> {
     let (status, outcome) = (response.status(), Outcome::of(response));
-    let cause = format!("the server answered {status}");
+    let (cause, not_ready) =
+        (format!("the server answered {status}"), redirect::not_ready(response));
     match status.as_u16() {
         _ if outcome.verdict().is_retry() => {
             Err(Miss::Transient { cause, retry_after: outcome.retry_after() })
         }
+        _ if not_ready.is_some() => Err(Miss::Transient { cause, retry_after: not_ready }),
         ..200 | 206 | 300.. => Err(Miss::Permanent(cause)),
         _ if response.headers().contains_key(CONTENT_ENCODING) => {
             Err(Miss::Permanent("its Content-Encoding cannot be decoded".into()))

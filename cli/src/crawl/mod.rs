@@ -1,7 +1,6 @@
 //! Fetches a list of URLs politely, and never saves a block page.
 
 mod client;
-mod decode;
 mod failed;
 mod fetch;
 mod folder;
@@ -11,6 +10,7 @@ mod options;
 mod queue;
 mod report;
 mod robots;
+mod rules;
 mod run;
 mod stopped;
 
@@ -58,6 +58,7 @@ async fn crawl(options: &Options) -> Result<u8, BoxError> {
     let throttle = options.throttle_layer(store.as_ref(), &settings)?;
     let layers = (throttle, options.block_layer(&counters)?, transport::proxied()?);
     let list = list::read(&options.urls_file)?;
+    options.check_headers(&settings.headers, &list.pages)?;
     let (folder, saved) = Folder::open(&options.out)?;
     // A bad path is better known now than after the crawl.
     options

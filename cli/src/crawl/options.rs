@@ -1,17 +1,20 @@
 //! The command line, and the layers that it describes.
 
+use super::list::Page;
 use crate::settings::{CommonOptions, Settings};
+use crate::{address, redirect};
 use clap::Parser;
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 use tower_http_retry::block::{BlockLayer, Counters, Lane};
 use tower_http_retry::store::RedisStore;
 use tower_http_retry::{SettingError, ThrottleLayer};
+use url::{Origin, Url};
 
 /// Fetches a list of URLs politely, and never saves a block page.
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 #[command(
     name = "crawl",
     version,
@@ -57,6 +60,9 @@ pub struct Options {
     /// Obey each origin's robots.txt, with its Crawl-delay
     #[arg(long)]
     pub robots: bool,
+    /// An origin that gets the headers of -H, if the list has several; may be repeated; '*' for all
+    #[arg(long, value_name = "ORIGIN", value_parser = audience)]
+    headers_for: Vec<Audience>,
     /// Where to list the URLs that were not saved, with the reasons [default: DIR/failed.txt]
     #[arg(long, value_name = "FILE")]
     pub failed: Option<PathBuf>,
@@ -73,7 +79,37 @@ fn statuses(list: &str) -> Result<Statuses, String> {
     codes.map(status).collect::<Result<_, _>>().map(Statuses)
 }
 
+/// `None` is every origin.
+#[derive(Clone)]
+struct Audience(Option<Origin>);
+
+fn audience(text: &str) -> Result<Audience, String> {
+    match text.trim() {
+        "*" => Ok(Audience(None)),
+        url => Ok(Audience(Some(address::parse(url, None)?.origin()))),
+    }
+}
+
 impl Options {
+    /// Whether a listed URL gets the headers that may be credentials.
+    pub fn trusts(&self, url: &Url) -> bool {
+        let admits =
+            |Audience(origin): &Audience| origin.as_ref().is_none_or(|it| *it == url.origin());
+        self.headers_for.is_empty() || self.headers_for.iter().any(admits)
+    }
+
+    /// A credential belongs to one origin, and only the user knows which.
+    pub fn check_headers(&self, headers: &HeaderMap, pages: &[Page]) -> Result<(), String> {
+        let is_mixed = pages.windows(2).any(|pair| pair[0].url.origin() != pair[1].url.origin());
+        match headers.keys().find(|name| !redirect::may_leave_origin(name)) {
+            Some(name) if is_mixed && self.headers_for.is_empty() => Err(format!(
+                "the list has several origins, and the header {name} may be a credential; \
+                 say where it goes with --headers-for ORIGIN, or --headers-for '*'"
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub fn store(&self) -> Result<Option<RedisStore>, SettingError> {
         self.redis.as_deref().map(|url| RedisStore::new(url, &self.crawl_id)).transpose()
     }

@@ -5,7 +5,7 @@ use super::list::Page;
 use crate::stderr::printable;
 use crate::waits::LONG_WAIT;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::time::Duration;
 use tower_http_retry::Error;
@@ -14,6 +14,8 @@ use url::{Origin, Position, Url};
 
 /// Every failing page backs off, so only the longer of these waits get a line.
 const LONG_BACKOFF: Duration = Duration::from_secs(10);
+/// Two URLs may well be names of one page. So many at one place are likelier to have met a wall.
+const CROWD: usize = 3;
 
 pub struct Report {
     /// Hidden unless stderr is a terminal.
@@ -27,6 +29,8 @@ pub struct Report {
     /// A `Crawl-delay` comes before every page, and is told once.
     told_delays: HashSet<(Origin, &'static str)>,
     has_told_of_flagged: bool,
+    /// How many saved URLs were redirected to each other path.
+    landings: BTreeMap<String, usize>,
 }
 
 impl Report {
@@ -43,13 +47,17 @@ impl Report {
             unsaved: Unsaved::new(missing),
             told_delays: HashSet::new(),
             has_told_of_flagged: false,
+            landings: BTreeMap::new(),
         };
         report.show_progress();
         report.bar.enable_steady_tick(Duration::from_secs(1));
         report
     }
 
-    pub fn save(&mut self, page: &Page) {
+    pub fn save(&mut self, page: &Page, final_url: &Url) {
+        if final_url.path().trim_end_matches('/') != page.url.path().trim_end_matches('/') {
+            *self.landings.entry(final_url[..Position::AfterPath].into()).or_default() += 1;
+        }
         self.unsaved.remove(page.line);
         self.saved += 1;
         self.show_progress();
@@ -107,6 +115,12 @@ impl Report {
 
     pub fn finish(&self, counters: &Snapshot) {
         self.bar.finish_and_clear();
+        for (page, count) in self.landings.iter().filter(|(_, count)| **count >= CROWD) {
+            self.notice(&format!(
+                "{count} URLs redirect to the same page, {page}, which may be a login or error \
+                 page; --on-match keeps such a page from being saved"
+            ));
+        }
         let Self { total, saved_before, saved, skipped, .. } = self;
         let left = total - saved_before - saved - skipped;
         let mut summary = format!(

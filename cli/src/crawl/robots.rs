@@ -1,10 +1,10 @@
 //! What each origin's `robots.txt` allows, and when (RFC 9309). It does no fetching itself.
 
 use super::miss::Miss;
+use super::rules::Rules;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-use texting_robots::Robot;
 use tokio::time::Instant;
 use url::{Origin, Url};
 
@@ -15,7 +15,6 @@ const MAX_DELAY: Duration = Duration::from_secs(86_400);
 const RECHECK: Duration = Duration::from_millis(50);
 
 pub struct Robots {
-    /// The name by which rules address this program.
     agent: String,
     retries: u32,
     sites: Mutex<HashMap<Origin, Site>>,
@@ -24,7 +23,7 @@ pub struct Robots {
 #[derive(Default)]
 struct Site {
     /// The rules, or why no page may be fetched. `None` until they are read.
-    rules: Option<Result<Robot, String>>,
+    rules: Option<Result<Rules, String>>,
     failures: u32,
     delay: Duration,
     not_before: Option<Instant>,
@@ -41,15 +40,14 @@ pub enum Turn {
 
 impl Robots {
     pub fn new(user_agent: &str, retries: u32) -> Self {
-        let agent = user_agent.split(['/', ' ']).next().unwrap_or_default().into();
-        Self { agent, retries, sites: Mutex::default() }
+        Self { agent: user_agent.into(), retries, sites: Mutex::default() }
     }
 
     pub fn take_turn(&self, url: &Url, is_own_origin: bool) -> Result<Turn, Miss> {
         self.with_site(url, |site| {
             let (turn, reason) = match &site.rules {
                 None => (Turn::Rules, "its robots.txt is tried again"),
-                Some(Ok(rules)) if rules.allowed(url.as_str()) => (Turn::Page, "its Crawl-delay"),
+                Some(Ok(rules)) if rules.allow(url) => (Turn::Page, "its Crawl-delay"),
                 Some(Ok(_)) => return Err(Miss::Permanent("robots.txt disallows it".into())),
                 Some(Err(cause)) => return Err(Miss::Permanent(cause.clone())),
             };
@@ -69,9 +67,8 @@ impl Robots {
 
     /// Takes the text of `robots.txt`, which is empty if the site has none.
     pub fn learn(&self, url: &Url, text: Result<Vec<u8>, Miss>) {
-        let (cause, retry_after) = match text.map(|text| Robot::new(&self.agent, &text)) {
-            Ok(Ok(rules)) => return self.with_site(url, |site| site.adopt(rules)),
-            Ok(Err(_)) => ("it has a rule that cannot be used".into(), None),
+        let (cause, retry_after) = match text.map(|text| Rules::parse(&text, &self.agent)) {
+            Ok(rules) => return self.with_site(url, |site| site.adopt(rules)),
             Err(Miss::Held { wait, .. }) => return self.with_site(url, |site| site.pause(wait)),
             Err(Miss::Transient { cause, retry_after }) => (cause, Some(retry_after)),
             Err(Miss::Flagged(error)) => (error.to_string(), Some(error.retry_after())),
@@ -96,9 +93,8 @@ impl Robots {
 }
 
 impl Site {
-    fn adopt(&mut self, rules: Robot) {
-        let seconds = rules.delay.filter(|seconds| *seconds > 0.0).unwrap_or(0.0);
-        match Duration::try_from_secs_f32(seconds).ok().filter(|delay| *delay <= MAX_DELAY) {
+    fn adopt(&mut self, rules: Rules) {
+        match Duration::try_from_secs_f64(rules.delay).ok().filter(|delay| *delay <= MAX_DELAY) {
             Some(delay) => (self.rules, self.delay) = (Some(Ok(rules)), delay),
             None => {
                 self.rules = Some(Err("robots.txt has a Crawl-delay of more than a day".into()))

@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep_until};
 use tower::BoxError;
 use tower_http_retry::backoff::Schedule;
 use tower_http_retry::block::{Counters, Interrupt};
+use url::Url;
 
 const FIRST_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_INTERVAL: Duration = Duration::from_secs(300);
@@ -116,11 +117,11 @@ impl<'a> Crawl<'a> {
         }
     }
 
-    fn settle(&mut self, (result, mut page): (Result<(), Miss>, Page)) -> Result<(), BoxError> {
+    fn settle(&mut self, (result, mut page): (Result<Url, Miss>, Page)) -> Result<(), BoxError> {
         match result {
-            Ok(()) => {
+            Ok(final_url) => {
                 self.finish(&page);
-                self.report.save(&page);
+                self.report.save(&page, &final_url);
             }
             Err(Miss::Flagged(error)) => {
                 self.unflagged -= usize::from(page.flags == 0);

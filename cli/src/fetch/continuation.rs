@@ -3,7 +3,6 @@
 use crate::partial_file::{self, PartialFile};
 use http::header::{CONTENT_ENCODING, CONTENT_RANGE, DATE, ETAG, IF_RANGE, LAST_MODIFIED, RANGE};
 use http::{HeaderMap, HeaderName, Response, StatusCode};
-use http_body::Body;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::Duration;
@@ -57,14 +56,19 @@ impl Continuation {
     }
 
     /// Readies the file for a 2xx's body, and says what became of the earlier run's bytes.
-    pub fn begin<B: Body>(&mut self, response: &Response<B>) -> Result<Option<String>, BoxError> {
+    pub fn begin<B>(
+        &mut self,
+        response: &Response<B>,
+        size: Option<u64>,
+    ) -> Result<Option<String>, BoxError> {
         if let Some(offset) = self.offset_of(response) {
             self.partial.truncate(offset)?;
             return Ok(Some(format!("continuing at byte {offset}")));
         }
         let had_bytes = self.partial.file.metadata()?.len() > 0;
+        self.kept = None;
         self.partial.truncate(0)?;
-        let (headers, size) = (response.headers(), response.body().size_hint().exact());
+        let headers = response.headers();
         if let Some(validator) = validator(headers) {
             let encoding = text(headers, CONTENT_ENCODING).map(String::from);
             self.partial.save(&State {

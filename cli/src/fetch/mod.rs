@@ -1,27 +1,28 @@
 //! An HTTP client that retries, replays uploads and resumes downloads.
 
-mod arguments;
 mod client;
 mod continuation;
 mod progress;
-mod redirects;
 mod request;
+mod screen;
 mod upload;
 
-pub(crate) use arguments::Arguments;
+pub(crate) use request::Arguments;
 
 use crate::output::Output;
 use crate::settings::Settings;
-use crate::{stderr, usage};
-use client::Reply;
+use crate::{redirect, stderr, usage};
+use client::{Client, FinalUrl, NotReady, Reply};
 use continuation::Continuation;
 use http::{StatusCode, header::RANGE};
-use http_body::Body;
 use http_body_util::BodyExt;
 use progress::Progress;
+use request::Recipe;
+use screen::{Start, screen};
 use std::process::ExitCode;
-use tower::BoxError;
-use tower_http_retry::History;
+use tower::{BoxError, ServiceExt};
+use tower_http_retry::classify::Outcome;
+use tower_http_retry::{Backoff, Error, History};
 use upload::Upload;
 
 /// Runs the command with the arguments of this process.
@@ -48,64 +49,127 @@ pub(crate) async fn run(arguments: Arguments) -> ExitCode {
 
 async fn fetch(arguments: &Arguments, progress: &Progress) -> Result<(), BoxError> {
     let settings = Settings::read(&arguments.common)?;
-    let asks_for_part = settings.headers.contains_key(RANGE);
-    let (file, mut continuation) = match (&arguments.output, arguments.continues) {
-        (_, true) if asks_for_part => return Err("--continue cannot go with a Range header".into()),
-        (Some(path), true) => (None, Some(Continuation::open(path, &arguments.url)?)),
-        (path, _) => (path.as_deref().map(Output::file).transpose()?, None),
-    };
-
-    let mut response = loop {
-        let mut request = request::build(arguments, &settings.headers).await?;
-        continuation.as_ref().map_or(Ok(()), |it| it.ask(request.headers_mut()))?;
-        let response = client::send(request, arguments, &settings, progress).await?;
-        if !continuation.as_mut().is_some_and(|it| it.must_start_over(&response)) {
-            break response;
+    let recipe = Recipe::new(arguments, &settings.headers)?;
+    let continuation = match (arguments.continues, arguments.output()) {
+        (false, _) => None,
+        (true, None) => return Err("--continue needs a file, not stdout".into()),
+        _ if settings.headers.contains_key(RANGE) => {
+            return Err("--continue cannot go with a Range header".into());
         }
+        (true, Some(path)) => Some(Continuation::open(path, &arguments.url)?),
     };
-    let (status, history) = (response.status(), History::of(&response).cloned());
-    let attempts = history.as_ref().map_or(1, History::attempt_count);
-    progress.note(format_args!("attempt {attempts}: {status}"));
-    if !status.is_success() {
-        // The status is the cause, whatever becomes of the body.
-        let _ = save(response, &mut Output::stdout(), progress).await;
-        let history = history.map(|history| format!(" ({history})")).unwrap_or_default();
-        let may_follow =
-            matches!(status.as_u16(), 301..=303 | 307 | 308) && !arguments.follows_redirects;
-        let advice = if may_follow { "; -L follows redirects" } else { "" };
-        return Err(format!("the server answered {status}{history}{advice}").into());
+    let client = client::build(&recipe, arguments.follows_redirects, &settings, progress)?;
+    let mut fetch = Fetch { arguments, settings, recipe, client, continuation, progress };
+    let mut starts = 1;
+    while let Some(wait) = fetch.download(starts).await? {
+        wait.await;
+        starts = starts.saturating_add(1);
     }
-    let is_continued = continuation.as_ref().is_some_and(|it| it.offset_of(&response).is_some());
-    if status == StatusCode::PARTIAL_CONTENT && !asks_for_part && !is_continued {
-        return Err("the server sent only a part of the file, which was not asked for".into());
-    }
-
-    let upload = response.extensions_mut().remove::<Upload>().expect("`upload::send` adds it");
-    let mut output = match &mut continuation {
-        Some(continuation) => {
-            continuation.begin(&response)?.inspect(|line| progress.note(line));
-            Output::open_file(continuation.partial.file.try_clone()?)
-        }
-        None => file.unwrap_or_else(Output::stdout),
-    };
-    save(response, &mut output, progress).await?;
-    upload.finish(settings.timeout("attempt", client::TIMEOUT)).await?;
-    output.finish()?;
-    Ok(continuation.map_or(Ok(()), |it| it.partial.finish())?)
+    Ok(fetch.continuation.map_or(Ok(()), |it| it.partial.finish())?)
 }
 
-async fn save(response: Reply, output: &mut Output, progress: &Progress) -> Result<(), BoxError> {
-    let mut body = response.into_body();
-    if output.is_terminal() {
-        progress.clear();
-    } else {
-        progress.begin(body.size_hint().exact());
+struct Fetch<'a> {
+    arguments: &'a Arguments,
+    settings: Settings,
+    recipe: Recipe,
+    client: Client,
+    continuation: Option<Continuation>,
+    progress: &'a Progress,
+}
+
+impl Fetch<'_> {
+    /// Gives a wait if the body broke off, and the download is to start again after it.
+    async fn download(&mut self, starts: u32) -> Result<Option<Backoff>, BoxError> {
+        let mut output = match (&self.continuation, self.arguments.output()) {
+            (Some(continuation), _) => Output::open_file(continuation.partial.file.try_clone()?),
+            (None, Some(path)) => Output::file(path)?,
+            (None, None) => Output::stdout(),
+        };
+        let (mut response, start) = self.ask().await?;
+        if let Some(continuation) = &mut self.continuation {
+            continuation.begin(&response, start.size)?.inspect(|line| self.progress.note(line));
+        }
+        let upload = response.extensions_mut().remove::<Upload>().expect("`upload::send` adds it");
+        let wait = Backoff::new(response.headers(), starts);
+        if let Err(error) = self.save(response, start, &mut output).await {
+            let may_start_again = (output.is_scratch() || self.continuation.is_some())
+                && self.recipe.is_read()
+                && error
+                    .downcast_ref::<Error>()
+                    .is_some_and(|it| Outcome::of(it).verdict().is_retry())
+                && starts <= self.settings.retries()
+                && wait.duration() <= self.settings.max_retry_after(client::MAX_RETRY_AFTER);
+            if !may_start_again {
+                return Err(error);
+            }
+            let seconds = wait.duration().as_secs_f64();
+            self.progress.note(format_args!("{error}; starting again in {seconds:.2}s"));
+            return Ok(Some(wait));
+        }
+        upload.finish(self.settings.timeout("attempt", client::TIMEOUT)).await?;
+        output.finish().map(|()| None)
     }
-    while let Some(frame) = body.frame().await {
-        if let Ok(data) = frame?.into_data() {
+
+    /// Gets a response whose body is what the user asked for.
+    async fn ask(&mut self) -> Result<(Reply, Start), BoxError> {
+        let mut response = loop {
+            let mut request = self.recipe.request().await?;
+            self.continuation.as_ref().map_or(Ok(()), |it| it.ask(request.headers_mut()))?;
+            let response = self.client.clone().oneshot(request).await?;
+            if !self.continuation.as_mut().is_some_and(|it| it.must_start_over(&response)) {
+                break response;
+            }
+        };
+        let (status, history) = (response.status(), History::of(&response).cloned());
+        let attempts = history.as_ref().map_or(1, History::attempt_count);
+        self.progress.note(format_args!("attempt {attempts}: {status}"));
+        let start = screen(&mut response).await?;
+
+        let history = history.map(|history| format!(" ({history})")).unwrap_or_default();
+        if response.extensions().get::<NotReady>().is_some() {
+            return Err(format!("the server answered {status}, and is not ready{history}").into());
+        }
+        if !status.is_success() {
+            // The status is the cause, whatever becomes of the body.
+            let _ = self.save(response, start, &mut Output::stdout()).await;
+            let may_follow = matches!(status.as_u16(), 301..=303 | 307 | 308)
+                && !self.arguments.follows_redirects;
+            let advice = if may_follow { "; -L follows redirects" } else { "" };
+            return Err(format!("the server answered {status}{history}{advice}").into());
+        }
+        let asked_for_part = self.settings.headers.contains_key(RANGE)
+            || self.continuation.as_ref().is_some_and(|it| it.offset_of(&response).is_some());
+        if status == StatusCode::PARTIAL_CONTENT && !asked_for_part {
+            return Err("the server sent only a part of the file, which was not asked for".into());
+        }
+        // A write may well end at a login page, as a logout does.
+        if let (Some(FinalUrl(url)), true) = (response.extensions().get(), self.recipe.is_read()) {
+            redirect::check_login(&self.recipe.url, url)?;
+        }
+        Ok((response, start))
+    }
+
+    async fn save(
+        &self,
+        response: Reply,
+        start: Start,
+        output: &mut Output,
+    ) -> Result<(), BoxError> {
+        let mut body = response.into_body();
+        if output.is_terminal() {
+            self.progress.clear();
+        } else {
+            self.progress.begin(start.size);
+        }
+        let (mut data, end) = (start.data, start.end);
+        loop {
             output.write(&data).await?;
-            progress.advance(data.len());
+            self.progress.advance(data.len());
+            if let Some(end) = end {
+                return Ok(end?);
+            }
+            let Some(frame) = body.frame().await else { return Ok(()) };
+            data = frame?.into_data().unwrap_or_default();
         }
     }
-    Ok(())
 }

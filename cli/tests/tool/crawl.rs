@@ -120,3 +120,22 @@ async fn headers_do_not_follow_a_redirect_to_another_origin() {
     Folder::new().with("urls", site.url("/")).run(&format!("{CRAWL} -H cookie:a=b"), 0).await;
     assert_eq!([site, other].map(|it| it.visits()[0].header("cookie").to_owned()), ["a=b", ""]);
 }
+
+#[tokio::test]
+async fn credentials_go_only_to_the_origins_that_the_user_names() {
+    let (own, other) =
+        (Site::new(|_| reply(200, "", "")).await, Site::new(|_| reply(200, "", "")).await);
+    let crawl = async |options: &str, code| {
+        let folder = Folder::new().with("urls", own.list("/") + &other.list("/"));
+        folder.run(&format!("{CRAWL} --robots -H accept-language:de {options}"), code).await
+    };
+    assert!(!crawl("-H x-key:s3cret", 2).await.says("--headers-for").stderr.contains("s3cret"));
+    crawl("", 0).await;
+    crawl(&format!("-H x-key:k --headers-for {}", own.url("")), 0).await;
+    crawl("-H x-key:k --headers-for *", 0).await;
+    for (site, keys) in [(own, ["", "", "k", "k", "k", "k"]), (other, ["", "", "", "", "k", "k"])] {
+        let visits = site.visits();
+        assert_eq!(Vec::from_iter(visits.iter().map(|visit| visit.header("x-key"))), keys);
+        assert!(visits.iter().all(|visit| visit.header("accept-language") == "de"));
+    }
+}

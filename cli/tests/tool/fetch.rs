@@ -1,7 +1,8 @@
 //! `fetch`, run as a user runs it.
 
 use crate::feed::{Feed, noise, read};
-use crate::program::Output;
+use crate::program::{Folder, Output, finish};
+use crate::site::Site;
 use crate::support::server::{Server, read_through, refusing, reply};
 use crate::support::{secs, text};
 use std::future::ready;
@@ -213,4 +214,34 @@ async fn a_closed_stderr_changes_neither_the_body_nor_the_exit_code() {
         let output = fetch.unwrap().wait_with_output().await.unwrap();
         assert_eq!((output.status.code(), &output.stdout[..]), (Some(code), &b"hi"[..]));
     }
+}
+
+#[tokio::test]
+async fn data_comes_from_a_file_and_a_dash_is_stdout_as_in_curl() {
+    let site = Site::new(|visit| match &*visit.path {
+        "/moved" => reply(307, "location: /", ""),
+        _ => reply(
+            200,
+            "",
+            format!("{} {} {}", visit.method, visit.header("content-type"), visit.body),
+        ),
+    });
+    let (site, folder) = (site.await, Folder::new().with("body.json", "{\r\n \"é\": 1\n}\n"));
+    for options in
+        ["-d @body.json", "-d @-", "--data-binary @body.json", "--data-raw @body.json", "-d a@b"]
+    {
+        let arguments = format!("-L -o - {options} {}", site.url("/moved"));
+        let mut curl = Command::new("curl");
+        curl.args(["-qs", "--noproxy", "*"])
+            .args(arguments.split(' '))
+            .current_dir(folder.path(""));
+        let stdin = || std::fs::File::open(folder.path("body.json")).unwrap();
+        let ours = finish(folder.command(&format!("fetch {arguments}")).stdin(stdin()), 0).await;
+        assert_eq!(ours.stdout, finish(curl.stdin(stdin()), 0).await.stdout);
+        assert!(ours.stdout.starts_with("POST ") && folder.names() == ["body.json"]);
+    }
+    let visits = site.visits().len();
+    folder.run(&format!("fetch -d @absent {}", site.url("/")), 1).await.says("cannot read absent");
+    folder.run(&format!("fetch --continue -o - {}", site.url("/")), 1).await.says("needs a file");
+    assert_eq!(site.visits().len(), visits);
 }

@@ -99,3 +99,57 @@ async fn without_a_strong_validator_it_starts_over() {
         assert_eq!(visits[0].header("range"), "");
     }
 }
+
+#[tokio::test]
+async fn a_cut_download_that_cannot_be_resumed_starts_again() {
+    let run = async |options: &str, first: &'static str, later: &'static str| {
+        let site = Site::new(move |visit| match visit.number {
+            1 => serve(visit, first, &content('a'), Some(SIZE / 2)),
+            _ => serve(visit, later, &content('b'), None),
+        });
+        let (site, folder) = (site.await, Folder::new());
+        folder
+            .run(&format!("fetch {options} -o file {}", site.url("/")), 0)
+            .await
+            .says("starting again");
+        assert!(folder.read("file") == content('b') && folder.names() == ["file"]);
+    };
+    for options in ["", "--continue"] {
+        tokio::join!(
+            run(options, "etag: W/\"1\"", "etag: W/\"1\""),
+            run(options, "content-type: application/zip", ""),
+            run(options, "etag: \"1\"", "etag: \"2\""),
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_download_starts_again_only_within_its_limits() {
+    let run = async |options: &str, head: &'static str, requests: usize| {
+        let site = Site::new(move |visit| match visit.header("range") {
+            "" => serve(visit, head, &content('a'), Some(SIZE / 2)),
+            _ => Response::builder().status(500).body(UnsyncBoxBody::default()).unwrap(),
+        });
+        let (site, folder) = (site.await, Folder::new());
+        folder.run(&format!("fetch --retries 1 {options} {}", site.url("/")), 1).await;
+        assert_eq!((site.visits().len(), folder.names().len()), (requests, 0), "{options} {head}");
+    };
+    tokio::join!(
+        run("-o file", "", 2),
+        run("-o file", "retry-after: 900", 1),
+        run("-o file -d x", "", 1),
+        run("", "", 1),
+        // The resume has had its retry.
+        run("-o file", "etag: \"1\"", 3),
+    );
+}
+
+#[tokio::test]
+async fn a_page_that_is_cut_while_it_is_screened_is_resumed() {
+    let head = "etag: \"1\" | content-type: text/html";
+    let site =
+        Site::new(move |visit| serve(visit, head, &content('a'), (visit.number < 3).then_some(9)));
+    let site = site.await;
+    assert!(Folder::new().run(&format!("fetch {}", site.url("/")), 0).await.stdout == content('a'));
+    assert_eq!(site.visits()[2].header("range"), "bytes=18-");
+}

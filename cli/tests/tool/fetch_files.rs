@@ -102,11 +102,10 @@ async fn a_small_cut_response_with_no_validator_is_fetched_again() {
 async fn a_failed_download_leaves_no_file_and_spares_an_old_one() {
     for old in [None, Some("old")] {
         let missing = Server::http(|_, _| ready(reply(404, "", "no"))).await;
-        for (server, cause) in [(cut_once(4 << 20).await, "no strong validator"), (missing, "404")]
-        {
+        for (server, cause) in [(cut_once(4 << 20).await, "cut short"), (missing, "404")] {
             let (folder, path) = scratch();
             old.inspect(|old| fs::write(&path, old).unwrap());
-            let output = fetch(&["-o", &path, &server.url("/")]).await;
+            let output = fetch(&["--retries=0", "-o", &path, &server.url("/")]).await;
             assert!(output.code == Some(1) && output.stderr.contains(cause), "{}", output.stderr);
             assert_eq!(fs::read_to_string(path).ok().as_deref(), old);
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), old.iter().count());

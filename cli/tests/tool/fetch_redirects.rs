@@ -63,3 +63,29 @@ async fn an_expired_signed_url_is_resumed_through_the_first_and_gets_no_credenti
     assert!(folder.read("file") == content('a'));
     assert_eq!((api.visits().len(), storage.visits().len()), (3, 3));
 }
+
+#[tokio::test]
+async fn preconditions_and_content_headers_follow_a_write_to_another_origin() {
+    let kept = [
+        "if-none-match",
+        "if-unmodified-since",
+        "x-goog-if-generation-match",
+        "content-md5",
+        "content-encoding",
+    ];
+    let options = kept.map(|name| format!("-H {name}:v ")).concat() + "-H x-api-key:k -H cookie:c";
+    for (status, value, body) in [(307, "v", "text"), (308, "v", "text"), (303, "", "")] {
+        // The retry must be the same request as the attempt before it.
+        let storage =
+            Site::new(|visit| reply(if visit.number == 1 { 500 } else { 200 }, "", "")).await;
+        let location = format!("location: {}", storage.url("/"));
+        let api = Site::new(move |_| reply(status, &location, "")).await;
+        let fetch = format!("fetch -L -T file {options} {}", api.url("/"));
+        Folder::new().with("file", "text").run(&fetch, 0).await;
+        assert_eq!(storage.visits().len(), 2);
+        for visit in storage.visits() {
+            assert_eq!((kept.map(|name| visit.header(name)), &*visit.body), ([value; 5], body));
+            assert_eq!([visit.header("x-api-key"), visit.header("cookie")], [""; 2]);
+        }
+    }
+}

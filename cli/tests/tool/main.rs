@@ -14,6 +14,7 @@ mod job;
 mod program;
 mod site;
 
+mod block_pages;
 mod crawl;
 mod crawl_blocks;
 mod crawl_pages;

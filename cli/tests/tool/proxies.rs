@@ -75,3 +75,34 @@ async fn https_is_tunnelled_and_the_proxys_password_stays_outside() {
     }
     assert_eq!(secure.connections(), 1);
 }
+
+#[tokio::test]
+async fn the_variables_mean_what_they_mean_to_curl() {
+    let ((_proxy, _config, proxy), site) = (tinyproxy(), Site::new(|_| reply(200, "", "")).await);
+    let (closed, _socket) = crate::server::refusing();
+    for (variables, is_proxied) in [
+        ("HTTP_PROXY=;http_proxy=PROXY_URL", true),
+        ("ALL_PROXY=;all_proxy=PROXY_URL", true),
+        ("ALL_PROXY=PROXY_URL;all_proxy=;http_proxy=", true),
+        ("HTTP_PROXY=CLOSED;http_proxy=PROXY_URL", true),
+        ("http_proxy=PROXY_URL;REQUEST_METHOD=GET", true),
+        ("HTTP_PROXY=PROXY_URL;REQUEST_METHOD=GET", false),
+        ("http_proxy=PROXY_URL;NO_PROXY=;no_proxy=127.0.0.1", false),
+        ("http_proxy=PROXY_URL;NO_PROXY=127.0.0.1;no_proxy=", false),
+        ("http_proxy=PROXY_URL;no_proxy=*", false),
+        ("http_proxy=PROXY_URL;no_proxy=a.test, 127.0.0.0/8", false),
+        ("http_proxy=PROXY_URL;no_proxy=a.test", true),
+    ] {
+        let folder = Folder::new();
+        let mut curl = tokio::process::Command::new("curl");
+        curl.args(["-qs", &site.url("/")])
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        for mut command in [curl, folder.command(&format!("fetch {}", site.url("/")))] {
+            let variables = variables.replace("PROXY_URL", &proxy).replace("CLOSED", &closed);
+            finish(command.envs(variables.split(';').filter_map(|it| it.split_once('='))), 0).await;
+            let via = site.visits().pop().unwrap().header("via").to_owned();
+            assert_eq!(via.contains("tinyproxy"), is_proxied, "{command:?}");
+        }
+    }
+}

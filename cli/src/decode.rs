@@ -5,9 +5,8 @@ use bytes::{Bytes, BytesMut};
 use futures_util::{TryStreamExt, stream};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderValue, Response};
-use http_body::Frame;
+use http_body::{Body, Frame};
 use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
-use hyper::body::Incoming;
 use std::io;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::StreamReader;
@@ -19,8 +18,12 @@ pub type RawBody = UnsyncBoxBody<Bytes, BoxError>;
 
 /// Decodes gzip, of which that layer reads only the first member, and gives any other coding the
 /// one spelling that the layer knows.
-pub fn prepare(response: Response<Incoming>) -> Response<RawBody> {
+pub fn prepare<B>(response: Response<B>) -> Response<RawBody>
+where
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
     let (mut head, body) = response.into_parts();
+    let body = body.map_err(Into::into).boxed_unsync();
     let lines = head.headers.get_all(CONTENT_ENCODING).iter();
     let all = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).to_ascii_lowercase());
     let all = all.collect::<Vec<_>>().join(",");
@@ -36,10 +39,10 @@ pub fn prepare(response: Response<Incoming>) -> Response<RawBody> {
         Ok(value) => drop(head.headers.insert(CONTENT_ENCODING, value)),
         Err(_) => {}
     }
-    Response::from_parts(head, body.map_err(BoxError::from).boxed_unsync())
+    Response::from_parts(head, body)
 }
 
-fn gunzip(body: Incoming) -> RawBody {
+fn gunzip(body: RawBody) -> RawBody {
     let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
     let frames = stream::try_unfold(
         (GzipDecoder::new(reader), true),
