@@ -1,4 +1,4 @@
-//! The paginator, the JSON helper and the `export` example.
+//! The paginator and the JSON helper.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -8,7 +8,6 @@ mod apis;
 mod checkpoints;
 mod endings;
 mod errors;
-mod export;
 mod faults;
 mod json;
 mod limits;

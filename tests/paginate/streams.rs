@@ -85,7 +85,7 @@ async fn a_failure_of_the_service_keeps_its_meaning() {
 }
 
 /// Sends `{"items": [1, 2]}`, but the first time stops where a shorter text would also be valid.
-pub async fn cutting_once() -> Server {
+async fn cutting_once() -> Server {
     Server::tcp(|connection, mut stream| async move {
         read_through(&mut stream, "\r\n\r\n").await;
         let body = if connection == 1 { r#"{"items": [1]}"# } else { r#"{"items": [1, 2]}"# };
