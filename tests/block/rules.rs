@@ -7,11 +7,6 @@ use tower_http_retry::block::{Advice, BlockLayer, Rule};
 
 const INTERSTITIALS: [(&str, &str); 11] = [
     (
-        "f5-page",
-        "<title>Request Rejected</title>\n</head>\n<body>\n<p>The requested URL was rejected.</p><br/>Your support ID is 4c1-9",
-    ),
-    ("akamai-page", "<DIV role=main id='sec-if-cpt-container'></DIV>"),
-    (
         "cloudflare-page",
         "<title>Un instant</title><script nonce=\"n\">(function(){window._cf_chl_opt = {cType: 'managed'};})()</script>",
     ),
@@ -44,6 +39,11 @@ const INTERSTITIALS: [(&str, &str); 11] = [
         "fastly-page",
         "<title> Client Challenge </title>\n<script src=\"/_fs-ch-Ab_2/errors.js\"></script>",
     ),
+    (
+        "f5-page",
+        "<title>Request Rejected</title>\n</head>\n<body>\n<p>The requested URL was rejected.</p><br/>Your support ID is 4c1-9",
+    ),
+    ("akamai-page", "<DIV role=main id='sec-if-cpt-container'></DIV>"),
 ];
 
 fn matching(text: &str) -> BlockLayer {
