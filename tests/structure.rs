@@ -7,17 +7,15 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, UseTree, Visibility};
 
 /// Lowest first. A folder imports only from lower rows.
-const ROWS: [&[&str]; 9] = [
+const ROWS: [&[&str]; 10] = [
     &["util"],
     &["hint"],
     &["backoff"],
     &["attempt"],
     &["error", "telemetry"],
     &["body", "classify", "store"],
-    &[
-        "block", "breaker", "buffer", "failover", "grpc", "hedge", "prepare", "resume", "retry",
-        "throttle",
-    ],
+    &["buffer"],
+    &["block", "breaker", "failover", "grpc", "hedge", "prepare", "resume", "retry", "throttle"],
     &["paginate", "reqwest", "standard"],
     &["config"],
 ];

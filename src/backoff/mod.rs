@@ -27,8 +27,10 @@
 
 mod future;
 mod jitter;
+mod retries;
 mod schedule;
 
 pub use future::Backoff;
 pub use jitter::Jitter;
+pub use retries::{GiveUp, Retries};
 pub use schedule::Schedule;

@@ -1,12 +1,11 @@
 //! What a caller learns about a flagged response.
 
 use crate::attempt::{ErrorClass, ErrorKind, Health, Load, Outcome};
+use crate::buffer::asked_wait;
 use crate::error::{Error, chain};
-use crate::hint;
 use http::{HeaderMap, HeaderName, Response, StatusCode};
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 /// A response that was flagged. Get it from [`Error::blocked`].
 #[derive(Clone)]
@@ -48,7 +47,7 @@ impl Blocked {
     pub(super) fn error(response: Response<()>, rule: Rule, max_retries: u32) -> Error {
         let (status, headers) = (response.status(), response.headers().clone());
         let mut outcome = Outcome::of(&response);
-        let named_wait = outcome.retry_after.max(hint::retry_after(&headers, SystemTime::now()));
+        let named_wait = asked_wait(&response);
         let advice = match status.as_u16() {
             _ if matches!(rule, Rule::BuiltIn(_)) => Advice::AskPermission,
             _ if named_wait.is_some() || outcome.load == Load::Rejected => Advice::Wait,

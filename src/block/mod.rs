@@ -34,23 +34,11 @@
 //! [The manual](crate::_documentation::block_pages) lists the built-in rules and the limits.
 
 mod blocked;
-mod body;
-mod body_rule;
 mod built_in;
-mod content;
 mod counters;
 mod detector;
-mod future;
-mod lane;
 mod layer;
-mod scan;
-mod service;
-mod settings;
 
 pub use blocked::{Advice, Blocked, Rule};
-pub use body::ResponseBody;
-pub use counters::{Counters, CountersBuilder, Interrupt, Snapshot, Tally};
-pub use future::ResponseFuture;
-pub use lane::Lane;
-pub use layer::BlockLayer;
-pub use service::Block;
+pub use counters::{Counters, CountersBuilder, Interrupt, Lane, Snapshot, Tally};
+pub use layer::{Block, BlockLayer, ResponseBody, ResponseFuture};

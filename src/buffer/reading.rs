@@ -1,20 +1,27 @@
-//! Reads one body as far as the settings allow, and decides what the caller gets.
+//! Reads the start of a body, and then hands on all of it. Every layer that looks into a response
+//! does so through this.
 
-use super::BufferedBody;
-use super::body::Rest;
-use super::settings::Settings;
-use crate::attempt::{Buffered, Resumer};
+use crate::attempt::{Buffered, Outcome, Resumer};
 use crate::backoff::Backoff;
-use crate::body::Stall;
-use crate::body::{RemainingBytes, append_within};
+use crate::body::{RemainingBytes, Stall, append_within, ended_early, plus};
 use crate::classify::cut_short;
 use crate::error::Error;
+use crate::hint;
 use bytes::Bytes;
 use http::{Response, response::Parts};
-use http_body::{Body, Frame};
+use http_body::{Body, Frame, SizeHint};
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, SystemTime};
 use tower::BoxError;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) limit: usize,
+    pub(crate) idle_timeout: Option<Duration>,
+    pub(crate) error_body_wait: Duration,
+}
 
 /// Empty frames never reach the limit, so a run of this many is handed over as if they had.
 const MAX_EMPTY_FRAMES: u32 = 1024;
@@ -58,6 +65,26 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
             empty_frames: 0,
             stall: Stall::new(settings.idle_timeout),
         }
+    }
+
+    /// Replaces the limit on the whole reading, whatever the status.
+    #[cfg(feature = "block")]
+    pub(crate) fn within(self, limit: Option<Duration>) -> Self {
+        Self { time_limit: limit.map(Backoff::lasting), ..self }
+    }
+
+    /// The head, and the body as far as it was read, up to the limit.
+    #[cfg(feature = "block")]
+    pub(crate) fn seen(&self, end: &End) -> (&Parts, std::borrow::Cow<'_, [u8]>) {
+        let mut start = std::borrow::Cow::from(&self.prefix[..]);
+        if let End::Overflow(frame) = end
+            && let Some(data) = frame.data_ref()
+        {
+            start
+                .to_mut()
+                .extend_from_slice(&data[..data.len().min(self.limit - self.prefix.len())]);
+        }
+        (&self.head, start)
     }
 
     pub(crate) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
@@ -123,5 +150,108 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
             }
         };
         Ok(Response::from_parts(head, BufferedBody { prefix, next, source: Some(body), rest }))
+    }
+}
+
+/// The wait that a response asks for once its body has proved of no use. That is its outcome's, but
+/// the outcome of a 2xx has no `Retry-After`, since nothing seemed to call for a retry.
+pub(crate) fn asked_wait<B>(response: &Response<B>) -> Option<Duration> {
+    let outcome = Outcome::of(response);
+    let unread =
+        outcome.is_success().then(|| hint::retry_after(response.headers(), SystemTime::now()));
+    outcome.least_wait().max(unread.flatten())
+}
+
+/// A response body whose start a layer has read: those bytes, and then the rest of the original.
+pub struct BufferedBody<B> {
+    prefix: Bytes,
+    /// The trailers, or the frame that did not fit.
+    next: Option<Frame<Bytes>>,
+    /// The original body. It is kept after its end, for `into_source`.
+    source: Option<Pin<Box<B>>>,
+    rest: Rest,
+}
+
+/// What `source` has yet to give.
+enum Rest {
+    Nothing,
+    Live(RemainingBytes, Stall),
+    /// With the error, until the caller has had it.
+    Failed(Option<Error>),
+}
+
+impl<B> BufferedBody<B> {
+    pub(crate) fn unread(body: B, remaining: RemainingBytes) -> Self {
+        Self {
+            source: Some(Box::pin(body)),
+            rest: Rest::Live(remaining, Stall::new(None)),
+            ..Self::default()
+        }
+    }
+
+    /// The original body, without what was read ahead.
+    pub(crate) fn into_source(self) -> Option<Pin<Box<B>>> {
+        self.source
+    }
+}
+
+/// An empty body.
+impl<B> Default for BufferedBody<B> {
+    fn default() -> Self {
+        Self { prefix: Bytes::new(), next: None, source: None, rest: Rest::Nothing }
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Body for BufferedBody<B> {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        if !self.prefix.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.prefix)))));
+        }
+        if let Some(frame) = self.next.take() {
+            return Poll::Ready(Some(Ok(frame)));
+        }
+        let Self { rest, source, .. } = &mut *self;
+        Poll::Ready(match (rest, source) {
+            (Rest::Nothing, _) | (_, None) => None,
+            (Rest::Live(remaining, stall), Some(body)) => {
+                let polled = remaining.poll_frame(body.as_mut(), cx);
+                ready!(stall.watch(cx, polled))?.transpose()
+            }
+            (Rest::Failed(error), _) => Some(Err(error.take().unwrap_or_else(ended_early))),
+        })
+    }
+
+    fn is_end_stream(&self) -> bool {
+        let is_rest_over = match &self.rest {
+            Rest::Nothing => true,
+            Rest::Live(remaining, _) => {
+                self.source.as_deref().is_none_or(B::is_end_stream) && remaining.is_zero()
+            }
+            Rest::Failed(_) => false,
+        };
+        self.prefix.is_empty() && self.next.is_none() && is_rest_over
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let rest = match &self.rest {
+            Rest::Live(..) => self.source.as_deref().map(B::size_hint).unwrap_or_default(),
+            Rest::Nothing if self.next.is_none() => SizeHint::with_exact(0),
+            // Told an exact size, a proxy would stop short of the trailers or the error.
+            Rest::Nothing | Rest::Failed(_) => SizeHint::new(),
+        };
+        let next = self.next.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len);
+        plus(rest, (self.prefix.len() + next) as u64)
+    }
+}
+
+impl<B> fmt::Debug for BufferedBody<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BufferedBody").field("buffered", &self.prefix.len()).finish_non_exhaustive()
     }
 }

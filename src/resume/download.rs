@@ -1,19 +1,37 @@
 //! Asks for the rest of a file until a reply fits, or there is a reason to stop.
 
-use super::ResumeEvent;
 use super::progress::Progress;
-use super::settings::Settings;
 use crate::attempt::{ErrorClass, ErrorKind, History, Outcome, RetryOverride, Verdict};
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, GiveUp, Retries};
 use crate::body::Stall;
+use crate::buffer::asked_wait;
 use crate::error::Error;
-use crate::{hint, telemetry};
-use http::{Request, Response, StatusCode, response::Parts};
+use crate::telemetry;
+use http::{Extensions, Request, Response, StatusCode, Uri, response::Parts};
+use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use tokio::time::Instant;
 use tower::util::BoxService;
 use tower::{Service, ServiceExt};
+
+type Hook = dyn Fn(ResumeEvent<'_>) + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) retries: Retries,
+    pub(super) idle_timeout: Option<Duration>,
+    pub(super) hooks: Vec<Arc<Hook>>,
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("retries", &self.retries)
+            .field("idle_timeout", &self.idle_timeout)
+            .finish_non_exhaustive()
+    }
+}
 
 /// All that it takes to send a request again.
 pub(super) struct Source<B> {
@@ -37,10 +55,14 @@ pub(super) struct Download<B> {
 }
 
 impl<B> Download<B> {
-    pub(super) fn new(source: Box<Source<B>>, progress: Progress, first: &Parts) -> Box<Self> {
+    pub(super) fn new(
+        source: Box<Source<B>>,
+        progress: Progress,
+        asked: Option<Duration>,
+    ) -> Box<Self> {
         let own = source.request.extensions().get::<RetryOverride>().and_then(|it| it.idle_timeout);
         let stall = Stall::new(own.unwrap_or(source.settings.idle_timeout));
-        let asked = hint::retry_after(&first.headers, SystemTime::now()).map(starting_now);
+        let asked = asked.map(starting_now);
         Box::new(Self {
             source,
             progress,
@@ -77,15 +99,11 @@ impl<B> Download<B> {
             let client = client.map_err(|error| give_up("the client has failed", error))?;
             let result = client.call(request).await;
             let outcome = Outcome::of(&result);
+            self.asked = result.as_ref().ok().and_then(asked_wait).map(starting_now);
             let result = result.map(Response::into_parts);
             let was_refused = result.as_ref().is_err_and(is_refusal);
             let count = if was_refused { &mut self.refusals } else { &mut self.without_progress };
             *count = count.saturating_add(1);
-            self.asked = (result.as_ref().ok())
-                .and_then(|(reply, _)| {
-                    outcome.least_wait().max(hint::retry_after(&reply.headers, SystemTime::now()))
-                })
-                .map(starting_now);
             let error = match result {
                 Ok((reply, body))
                     if matches!(reply.status, StatusCode::OK | StatusCode::PARTIAL_CONTENT) =>
@@ -124,18 +142,15 @@ impl<B> Download<B> {
 
     fn back_off(&self, error: Error) -> Result<Backoff, Error> {
         let Source { settings, request, .. } = &*self.source;
-        let Settings { schedule, max_retries, .. } = &**settings;
         let count = if is_refusal(&error) { self.refusals } else { self.without_progress };
-        if count >= *max_retries && *max_retries != u32::MAX {
-            return Err(give_up(&format!("{max_retries} resumes brought no new bytes"), error));
-        }
-        let attempt = self.without_progress.saturating_add(1);
-        let wait = match error.retry_after().filter(|hint| !hint.is_zero()) {
-            Some(hint) if hint > settings.max_retry_after => {
+        let wait = match settings.retries.wait(count.saturating_add(1), error.retry_after()) {
+            Ok(wait) => wait,
+            Err(GiveUp::Exhausted) => {
+                return Err(give_up(&format!("{count} resumes brought no new bytes"), error));
+            }
+            Err(GiveUp::WaitTooLong) => {
                 return Err(give_up("the wait asked for is over the maximum", error));
             }
-            Some(hint) => hint.saturating_add(schedule.hint_jitter(hint, attempt, schedule.draw())),
-            None => schedule.delay(attempt, None, schedule.draw()),
         };
         let event = ResumeEvent { request, error: &error, offset: self.progress.position(), wait };
         telemetry::resuming(request.uri(), error.kind(), event.offset, wait);
@@ -189,4 +204,58 @@ pub(super) fn cannot_resume(reason: &str, cause: Error) -> Error {
 
 fn explain(reason: &str) -> String {
     format!("the download is incomplete and cannot be resumed: {reason}")
+}
+
+/// A download that is about to be resumed. See [`on_resume`](super::ResumeLayer::on_resume).
+#[derive(Clone, Copy)]
+pub struct ResumeEvent<'a> {
+    request: &'a Request<()>,
+    error: &'a Error,
+    offset: u64,
+    wait: Duration,
+}
+
+impl<'a> ResumeEvent<'a> {
+    /// The request's URI. Its query may hold secrets.
+    pub fn uri(&self) -> &'a Uri {
+        self.request.uri()
+    }
+
+    /// The request's extensions.
+    pub fn extensions(&self) -> &'a Extensions {
+        self.request.extensions()
+    }
+
+    /// What ended the body, or the previous resume.
+    pub fn error(&self) -> &'a Error {
+        self.error
+    }
+
+    /// Where in the file the download goes on.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The wait that now begins.
+    pub fn wait(&self) -> Duration {
+        self.wait
+    }
+}
+
+/// For example `the body was cut short, resuming at byte 4096 in 0.37s`.
+impl fmt::Display for ResumeEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { error, offset, wait, .. } = self;
+        write!(f, "{error}, resuming at byte {offset} in {:.2}s", wait.as_secs_f64())
+    }
+}
+
+impl fmt::Debug for ResumeEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResumeEvent")
+            .field("host", &self.uri().host())
+            .field("offset", &self.offset)
+            .field("wait", &self.wait)
+            .finish_non_exhaustive()
+    }
 }

@@ -1,7 +1,6 @@
 //! Where a download stands, and whether a reply fits there. It does no I/O and reads no clock.
 
-use super::range::{Span, unsatisfied_total};
-use super::version::{Obstacle, Version};
+use super::version::{Obstacle, SIZE_CHANGED, Span, Version, byte_range};
 use bytes::Bytes;
 use http::header::{IF_RANGE, RANGE};
 use http::{HeaderMap, StatusCode, response::Parts};
@@ -13,7 +12,6 @@ pub(super) struct Progress {
     position: u64,
     /// Where the caller's body ends: what the first head promised, or else the file's end.
     end: Option<u64>,
-    total: Option<u64>,
     /// Only a 416 says that `position` is the end, and a 416 names no version.
     is_end_unproven: bool,
     /// What is still to come of the response being read. It starts at or before `position`.
@@ -22,10 +20,11 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn start(first: &Parts) -> Result<Self, Obstacle> {
-        let part = Span::of(first).ok_or("the response is not a file or one range of a file")?;
-        let version = Version::of(&first.headers).ok_or("the response has no strong validator")?;
-        let Span { start, end, total } = part;
-        Ok(Self { version, position: start, end, total, is_end_unproven: false, part })
+        let part = Span::of(first.status, &first.headers)
+            .ok_or("the response is not a file or one range of a file")?;
+        let version = Version::of_head(&first.headers, part.total)
+            .ok_or("the response has no strong validator")?;
+        Ok(Self { version, position: part.start, end: part.end, is_end_unproven: false, part })
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -70,42 +69,40 @@ impl Progress {
     /// Makes a request ask for the rest.
     pub(super) fn ask(&self, request: &mut HeaderMap) {
         let first = self.position - u64::from(self.is_end_unproven);
-        let range = match self.end.filter(|_| self.end != self.total) {
+        let range = match self.end.filter(|_| self.end != self.version.size) {
             Some(end) => format!("bytes={first}-{}", end - 1),
             None => format!("bytes={first}-"),
         };
         request.insert(RANGE, range.try_into().expect("digits are a valid header value"));
-        request.insert(IF_RANGE, self.version.validator.clone());
+        request.insert(IF_RANGE, self.version.validator().clone());
     }
 
     /// Whether this is a 416 for a body of unknown size that was cut just after its last byte.
     /// If so, the next request asks for that byte again, to learn the version.
     pub(super) fn suspect_end(&mut self, reply: &Parts) -> bool {
-        let is_at_end = self.position > 0 && unsatisfied_total(reply) == Some(self.position);
+        let is_at_end = self.position > 0
+            && reply.status == StatusCode::RANGE_NOT_SATISFIABLE
+            && byte_range(&reply.headers).is_some_and(|range| range.total == Some(self.position));
         if !is_at_end || self.end.is_some() {
             return false;
         }
-        (self.end, self.total) = (Some(self.position), Some(self.position));
+        (self.end, self.version.size) = (Some(self.position), Some(self.position));
         self.is_end_unproven = true;
         true
     }
 
     /// Goes on with a 200 or a 206, if it fits.
     pub(super) fn accept(&mut self, reply: &Parts) -> Result<(), Obstacle> {
-        let part = Span::of(reply);
-        let is_part_of_same_size = reply.status == StatusCode::PARTIAL_CONTENT
-            && part.is_some_and(|part| part.total.is_some() && part.total == self.total);
-        self.version.check(&reply.headers, is_part_of_same_size)?;
-        let part = part.ok_or("the reply has no valid Content-Range")?;
-        let total = self.total.or(part.total);
+        let part = self.version.check(reply.status, &reply.headers)?;
+        let total = self.version.size.or(part.total);
         let needed = self.end.unwrap_or(self.position).max(part.end.unwrap_or(0));
-        if part.total.is_some() && part.total != total || total.is_some_and(|it| it < needed) {
-            return Err("the file's size has changed on the server");
+        if total.is_some_and(|it| it < needed) {
+            return Err(SIZE_CHANGED);
         }
         if part.start > self.position {
             return Err("the reply starts after the requested offset");
         }
-        (self.part, self.total, self.end) = (part, total, self.end.or(total));
+        (self.part, self.version.size, self.end) = (part, total, self.end.or(total));
         Ok(())
     }
 }

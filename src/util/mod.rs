@@ -1,6 +1,7 @@
 //! Small tools that know nothing of retries.
 
 pub(crate) mod clock;
+pub(crate) mod headers;
 pub(crate) mod key;
 pub(crate) mod known_header;
 pub(crate) mod origin;

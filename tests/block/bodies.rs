@@ -7,10 +7,12 @@ use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 use http::{Method, Response};
-use http_body::{Body, Frame};
+use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, StreamBody};
 use proptest::{collection::vec, prelude::*};
 use std::io::{self, Write};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use tokio::io::AsyncWriteExt;
 use tower::{Layer, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
@@ -83,13 +85,35 @@ async fn an_endless_text_body_is_passed_on_at_the_limit() {
     let frames = stream::repeat_with(|| data("0123456789"));
     let response = through(&layer().scan_limit(25), streamed(200, HTML, frames)).await.unwrap();
     let first = response.into_body().frame().await.unwrap().unwrap();
-    assert_eq!(first.into_data().unwrap().len(), 30);
+    assert_eq!(first.into_data().unwrap().len(), 20);
 }
 
 #[tokio::test]
-async fn endless_empty_frames_leave_room_for_a_timeout() {
+async fn endless_empty_frames_count_as_a_cut() {
     let response = streamed(200, HTML, stream::repeat_with(|| data("")));
-    assert!(tokio::time::timeout(secs(0.01), through(&layer(), response)).await.is_err());
+    assert!(through(&layer(), response).await.unwrap_err().is_body());
+}
+
+/// As after an HTTP/2 reset with `NO_ERROR`.
+#[tokio::test]
+async fn a_body_that_ends_quietly_before_its_length_is_an_error() {
+    struct Short;
+    impl Body for Short {
+        type Data = Bytes;
+        type Error = io::Error;
+
+        fn poll_frame(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Item>> {
+            Poll::Ready(None)
+        }
+
+        fn size_hint(&self) -> SizeHint {
+            SizeHint::with_exact(9)
+        }
+    }
+    let short = |lines| reply(200, lines, "").map(|_| Short);
+    assert!(through(&layer(), short(HTML)).await.unwrap_err().is_body());
+    let unscanned = through(&layer(), short("content-type: image/png")).await.unwrap();
+    assert!(unscanned.into_body().collect().await.unwrap_err().is_body());
 }
 
 #[tokio::test]
@@ -97,6 +121,10 @@ async fn text_in_another_charset_is_scanned() {
     let layer = BlockLayer::new().on_match("Acc.s refus.").unwrap();
     let page = &b"\xff<h1>Acc\xe8s refus\xe9</h1>"[..];
     assert!(through(&layer, reply(200, HTML, page)).await.unwrap_err().is_blocked());
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let page: Vec<_> = "\u{feff}<h1>Accès refusé".encode_utf16().flat_map(bytes_of).collect();
+        assert!(through(&layer, reply(200, HTML, page)).await.unwrap_err().is_blocked());
+    }
 }
 
 #[tokio::test]

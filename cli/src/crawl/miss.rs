@@ -4,10 +4,20 @@ use std::error::Error as _;
 use std::io;
 use std::time::Duration;
 use tower_http_retry::Error;
+use tower_http_retry::backoff::{Retries, Schedule};
 use tower_http_retry::classify::Outcome;
 
 /// After a refusal that names no time. The throttle still sets the pace once it is over.
 const UNNAMED_HOLD: Duration = Duration::from_secs(5);
+
+/// A crawl has other pages to go on with, so it takes any wait up to this.
+pub const MAX_WAIT: Duration = Duration::from_secs(86_400);
+
+/// For pages and for `robots.txt`.
+pub fn retries(limit: u32) -> Retries {
+    let schedule = Schedule::exponential(Duration::from_secs(1), 2.0, Duration::from_secs(300));
+    Retries::new(schedule.expect("valid"), limit, MAX_WAIT)
+}
 
 /// Why a page was not saved.
 pub enum Miss {

@@ -94,12 +94,9 @@ impl Report {
         }
     }
 
-    pub fn retry(&self, page: &Page, backoff: Duration, asked: Duration, cause: &str) {
-        if backoff >= LONG_BACKOFF || asked >= LONG_WAIT {
-            self.about(
-                page,
-                &format!("retrying in {}: {cause}", HumanDuration(backoff.max(asked))),
-            );
+    pub fn retry(&self, page: &Page, wait: Duration, asked: Duration, cause: &str) {
+        if wait >= LONG_BACKOFF || asked >= LONG_WAIT {
+            self.about(page, &format!("retrying in {}: {cause}", HumanDuration(wait)));
         }
     }
 

@@ -1,22 +1,22 @@
 //! What each origin's `robots.txt` allows, and when (RFC 9309). It does no fetching itself.
 
-use super::miss::Miss;
+use super::miss::{self, MAX_WAIT, Miss};
 use super::rules::Rules;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use tokio::time::Instant;
+use tower_http_retry::backoff::Retries;
 use url::{Origin, Url};
 
 /// RFC 9309, 2.5. The rest is ignored.
 pub const MAX_SIZE: usize = 500 * 1024;
-const MAX_DELAY: Duration = Duration::from_secs(86_400);
 /// How soon a page looks again while another has the origin's turn.
 const RECHECK: Duration = Duration::from_millis(50);
 
 pub struct Robots {
     agent: String,
-    retries: u32,
+    retries: Retries,
     sites: Mutex<HashMap<Origin, Site>>,
 }
 
@@ -40,7 +40,7 @@ pub enum Turn {
 
 impl Robots {
     pub fn new(user_agent: &str, retries: u32) -> Self {
-        Self { agent: user_agent.into(), retries, sites: Mutex::default() }
+        Self { agent: user_agent.into(), retries: miss::retries(retries), sites: Mutex::default() }
     }
 
     pub fn take_turn(&self, url: &Url, is_own_origin: bool) -> Result<Turn, Miss> {
@@ -76,13 +76,12 @@ impl Robots {
             Err(_) => ("it could not be asked for".into(), None),
         };
         self.with_site(url, |site| {
-            let backoff = Duration::from_secs(1 << site.failures.min(8));
-            match retry_after.map(|named| named.unwrap_or_default().max(backoff)) {
-                Some(wait) if site.failures < self.retries && wait <= MAX_DELAY => site.pause(wait),
+            site.failures = site.failures.saturating_add(1);
+            match retry_after.map(|named| self.retries.wait(site.failures, named)) {
+                Some(Ok(wait)) => site.pause(wait),
                 // Rules that cannot be had allow nothing (RFC 9309, 2.3.1.4).
                 _ => site.rules = Some(Err(format!("robots.txt cannot be read: {cause}"))),
             }
-            site.failures = site.failures.saturating_add(1);
         });
     }
 
@@ -94,7 +93,7 @@ impl Robots {
 
 impl Site {
     fn adopt(&mut self, rules: Rules) {
-        match Duration::try_from_secs_f64(rules.delay).ok().filter(|delay| *delay <= MAX_DELAY) {
+        match Duration::try_from_secs_f64(rules.delay).ok().filter(|delay| *delay <= MAX_WAIT) {
             Some(delay) => (self.rules, self.delay) = (Some(Ok(rules)), delay),
             None => {
                 self.rules = Some(Err("robots.txt has a Crawl-delay of more than a day".into()))
@@ -104,6 +103,6 @@ impl Site {
     }
 
     fn pause(&mut self, wait: Duration) {
-        (self.is_busy, self.not_before) = (false, Some(Instant::now() + wait.min(MAX_DELAY)));
+        (self.is_busy, self.not_before) = (false, Some(Instant::now() + wait.min(MAX_WAIT)));
     }
 }

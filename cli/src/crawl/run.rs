@@ -2,27 +2,22 @@
 
 use super::fetch::Fetcher;
 use super::list::Page;
-use super::miss::Miss;
+use super::miss::{self, MAX_WAIT, Miss};
 use super::options::Options;
 use super::queue::Queue;
 use super::report::Report;
 use crate::redirect;
 use crate::settings::Settings;
 use futures_util::FutureExt;
-use http::HeaderMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tower::BoxError;
-use tower_http_retry::backoff::Schedule;
+use tower_http_retry::backoff::{GiveUp, Retries};
 use tower_http_retry::block::{Counters, Interrupt};
 use url::Url;
-
-const FIRST_INTERVAL: Duration = Duration::from_secs(1);
-const MAX_INTERVAL: Duration = Duration::from_secs(300);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 
 pub enum Ending {
     Finished,
@@ -33,10 +28,9 @@ pub enum Ending {
 pub struct Crawl<'a> {
     queue: Queue,
     fetcher: Arc<Fetcher>,
-    schedule: Schedule,
     options: &'a Options,
-    /// For failures other than block pages.
-    retries: u32,
+    after_flags: Retries,
+    after_failures: Retries,
     report: &'a mut Report,
     /// The unfinished pages that have never been flagged.
     unflagged: usize,
@@ -52,13 +46,14 @@ impl<'a> Crawl<'a> {
         settings: &Settings,
         report: &'a mut Report,
     ) -> Self {
+        let max_retries = options.max_retries.unwrap_or(u32::MAX);
         Self {
             unflagged: pages.len(),
             queue: Queue::new(pages, options.concurrency.get()),
             fetcher: Arc::new(fetcher),
-            schedule: Schedule::exponential(FIRST_INTERVAL, 2.0, MAX_INTERVAL).expect("valid"),
             options,
-            retries: settings.retries().min(options.max_retries.unwrap_or(u32::MAX)),
+            after_flags: miss::retries(max_retries),
+            after_failures: miss::retries(settings.retries().min(max_retries)),
             report,
             interrupt: None,
         }
@@ -127,14 +122,13 @@ impl<'a> Crawl<'a> {
                 self.unflagged -= usize::from(page.flags == 0);
                 page.flags = page.flags.saturating_add(1);
                 self.report.flag(&page, &error);
-                let may_retry = self.options.max_retries.is_none_or(|limit| page.flags <= limit);
-                let retry = may_retry.then_some(page.flags);
-                self.retry(page, retry, error.retry_after(), &error.to_string());
+                let wait = self.after_flags.wait(page.flags, error.retry_after());
+                self.retry(page, wait, error.retry_after(), &error.to_string());
             }
             Err(Miss::Transient { cause, retry_after }) => {
                 page.failures = page.failures.saturating_add(1);
-                let retry = (page.failures <= self.retries).then_some(page.failures);
-                self.retry(page, retry, retry_after, &cause);
+                let wait = self.after_failures.wait(page.failures, retry_after);
+                self.retry(page, wait, retry_after, &cause);
             }
             Err(Miss::Stopped) => self.finish(&page),
             Err(Miss::Held { .. } | Miss::Delayed { .. } | Miss::Redirected(_))
@@ -153,7 +147,7 @@ impl<'a> Crawl<'a> {
                 self.report.delay(url.origin(), wait, reason);
                 self.hold(page, wait, is_own_origin);
             }
-            Err(Miss::Redirected(wait)) if wait > MAX_RETRY_AFTER => {
+            Err(Miss::Redirected(wait)) if wait > MAX_WAIT => {
                 self.skip(&page, "a redirect asks for a wait of more than a day");
             }
             Err(Miss::Redirected(wait)) => {
@@ -180,26 +174,23 @@ impl<'a> Crawl<'a> {
         false
     }
 
-    /// `retry` is the number of the retry to make, or `None` if none is left.
     fn retry(
         &mut self,
         page: Page,
-        retry: Option<u32>,
-        retry_after: Option<Duration>,
+        wait: Result<Duration, GiveUp>,
+        asked: Option<Duration>,
         cause: &str,
     ) {
-        let asked = retry_after.unwrap_or_default();
         self.report.unsaved.explain(page.line, cause);
-        match retry {
-            None => self.skip(&page, cause),
-            Some(_) if asked > MAX_RETRY_AFTER => {
+        match wait {
+            Err(GiveUp::WaitTooLong) => {
                 self.skip(&page, &format!("{cause}, but it asks for more than a day"));
             }
-            Some(_) if self.fetcher.stopped.contains(&page.url) => self.finish(&page),
-            Some(retry) => {
-                let interval = self.schedule.backoff(&HeaderMap::new(), retry).duration();
-                self.report.retry(&page, interval, asked, cause);
-                self.queue.retry_at(page, Instant::now() + interval.max(asked));
+            Err(_) => self.skip(&page, cause),
+            Ok(_) if self.fetcher.stopped.contains(&page.url) => self.finish(&page),
+            Ok(wait) => {
+                self.report.retry(&page, wait, asked.unwrap_or_default(), cause);
+                self.queue.retry_at(page, Instant::now() + wait);
             }
         }
     }

@@ -1,22 +1,19 @@
 //! Goes on with a download from an earlier run, with `--continue`.
 
 use crate::partial_file::{self, PartialFile};
-use http::header::{CONTENT_ENCODING, CONTENT_RANGE, DATE, ETAG, IF_RANGE, LAST_MODIFIED, RANGE};
-use http::{HeaderMap, HeaderName, Response, StatusCode};
+use http::header::{CONTENT_RANGE, IF_RANGE, RANGE};
+use http::{HeaderMap, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-use std::time::Duration;
 use tower::BoxError;
-
-/// RFC 9110, 8.8.2.2: a file may change again within the second that a younger date names.
-const MIN_AGE: Duration = Duration::from_secs(60);
+use tower_http_retry::resume::Version;
 
 pub struct Continuation {
     pub partial: PartialFile,
     /// A digest.
     url: String,
     /// What the kept bytes are a part of, and how many there are.
-    kept: Option<(State, u64)>,
+    kept: Option<(Version, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,14 +32,20 @@ impl Continuation {
         // One byte is fetched again, so that even a whole file gets a 206 that names its version.
         let offset = partial.file.metadata()?.len().saturating_sub(1);
         let state = partial.load::<State>()?.filter(|state| state.url == url && offset > 0);
-        Ok(Self { partial, url, kept: state.map(|state| (state, offset)) })
+        let kept = state.and_then(|State { validator, size, encoding, .. }| {
+            Some((
+                Version::new(validator.parse().ok()?, size, &encoding.unwrap_or_default()),
+                offset,
+            ))
+        });
+        Ok(Self { partial, url, kept })
     }
 
     /// Makes a request ask for the rest, if there is anything to go on with.
     pub fn ask(&self, request: &mut HeaderMap) -> Result<(), BoxError> {
-        if let Some((state, offset)) = &self.kept {
+        if let Some((version, offset)) = &self.kept {
             request.insert(RANGE, format!("bytes={offset}-").parse()?);
-            request.insert(IF_RANGE, state.validator.parse()?);
+            request.insert(IF_RANGE, version.validator().clone());
         }
         Ok(())
     }
@@ -56,11 +59,7 @@ impl Continuation {
     }
 
     /// Readies the file for a 2xx's body, and says what became of the earlier run's bytes.
-    pub fn begin<B>(
-        &mut self,
-        response: &Response<B>,
-        size: Option<u64>,
-    ) -> Result<Option<String>, BoxError> {
+    pub fn begin<B>(&mut self, response: &Response<B>) -> Result<Option<String>, BoxError> {
         if let Some(offset) = self.offset_of(response) {
             self.partial.truncate(offset)?;
             return Ok(Some(format!("continuing at byte {offset}")));
@@ -68,49 +67,22 @@ impl Continuation {
         let had_bytes = self.partial.file.metadata()?.len() > 0;
         self.kept = None;
         self.partial.truncate(0)?;
-        let headers = response.headers();
-        if let Some(validator) = validator(headers) {
-            let encoding = text(headers, CONTENT_ENCODING).map(String::from);
+        if let Some(version) = Version::of(response)
+            && let Ok(validator) = version.validator().to_str()
+        {
             self.partial.save(&State {
                 url: self.url.clone(),
                 validator: validator.into(),
-                size,
-                encoding,
+                size: version.size(),
+                encoding: Some(version.encoding().to_owned()).filter(|it| !it.is_empty()),
             })?;
         }
         Ok(had_bytes.then(|| "starting over: the server did not continue the same file".into()))
     }
 
-    /// Where the response begins, if it is all the rest of the very same file. A server may ignore
-    /// `If-Range`, so a 206 alone proves nothing.
+    /// Where the response begins, if it is all the rest of the very same file.
     pub fn offset_of<B>(&self, response: &Response<B>) -> Option<u64> {
-        let ((state, offset), headers) = (self.kept.as_ref()?, response.headers());
-        let range = text(headers, CONTENT_RANGE)?.to_ascii_lowercase();
-        let numbers = range.strip_prefix("bytes")?.trim_start_matches([' ', '=']).split(['-', '/']);
-        let numbers: Option<Vec<u64>> = numbers.map(|number| number.trim().parse().ok()).collect();
-        let [first, last, size] = numbers?[..] else { return None };
-        let encoding = text(headers, CONTENT_ENCODING);
-        let is_same_file = text(headers, ETAG).or(text(headers, LAST_MODIFIED))
-            == Some(&state.validator)
-            && state.size.is_none_or(|known| known == size)
-            && (encoding == state.encoding.as_deref()
-                || encoding.is_none() && state.size.is_some());
-        let is_rest = first == *offset && first <= last && Some(last) == size.checked_sub(1);
-        (response.status() == StatusCode::PARTIAL_CONTENT && is_same_file && is_rest)
-            .then_some(first)
+        let (version, offset) = self.kept.as_ref()?;
+        version.is_rest(response, *offset).then_some(*offset)
     }
-}
-
-fn validator(headers: &HeaderMap) -> Option<&str> {
-    // Even a weak tag forbids the use of a date (RFC 9110, 13.1.5).
-    if headers.contains_key(ETAG) {
-        return text(headers, ETAG).filter(|tag| !tag.is_empty() && !tag.starts_with(['W', 'w']));
-    }
-    let date = |name| httpdate::parse_http_date(text(headers, name)?).ok();
-    let age = date(DATE)?.duration_since(date(LAST_MODIFIED)?).ok()?;
-    text(headers, LAST_MODIFIED).filter(|_| age >= MIN_AGE)
-}
-
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    Some(headers.get(name)?.to_str().ok()?.trim())
 }

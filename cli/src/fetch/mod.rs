@@ -20,9 +20,11 @@ use progress::Progress;
 use request::Recipe;
 use screen::{Start, screen};
 use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
 use tower::{BoxError, ServiceExt};
+use tower_http_retry::backoff::{Retries, Schedule};
 use tower_http_retry::classify::Outcome;
-use tower_http_retry::{Backoff, Error, History};
+use tower_http_retry::{Error, History, hint};
 use upload::Upload;
 
 /// Runs the command with the arguments of this process.
@@ -62,7 +64,7 @@ async fn fetch(arguments: &Arguments, progress: &Progress) -> Result<(), BoxErro
     let mut fetch = Fetch { arguments, settings, recipe, client, continuation, progress };
     let mut starts = 1;
     while let Some(wait) = fetch.download(starts).await? {
-        wait.await;
+        tokio::time::sleep(wait).await;
         starts = starts.saturating_add(1);
     }
     Ok(fetch.continuation.map_or(Ok(()), |it| it.partial.finish())?)
@@ -79,7 +81,7 @@ struct Fetch<'a> {
 
 impl Fetch<'_> {
     /// Gives a wait if the body broke off, and the download is to start again after it.
-    async fn download(&mut self, starts: u32) -> Result<Option<Backoff>, BoxError> {
+    async fn download(&mut self, starts: u32) -> Result<Option<Duration>, BoxError> {
         let mut output = match (&self.continuation, self.arguments.output()) {
             (Some(continuation), _) => Output::open_file(continuation.partial.file.try_clone()?),
             (None, Some(path)) => Output::file(path)?,
@@ -87,22 +89,22 @@ impl Fetch<'_> {
         };
         let (mut response, start) = self.ask().await?;
         if let Some(continuation) = &mut self.continuation {
-            continuation.begin(&response, start.size)?.inspect(|line| self.progress.note(line));
+            continuation.begin(&response)?.inspect(|line| self.progress.note(line));
         }
         let upload = response.extensions_mut().remove::<Upload>().expect("`upload::send` adds it");
-        let wait = Backoff::new(response.headers(), starts);
+        let asked = hint::retry_after(response.headers(), SystemTime::now());
         if let Err(error) = self.save(response, start, &mut output).await {
             let may_start_again = (output.is_scratch() || self.continuation.is_some())
                 && self.recipe.is_read()
                 && error
                     .downcast_ref::<Error>()
-                    .is_some_and(|it| Outcome::of(it).verdict().is_retry())
-                && starts <= self.settings.retries()
-                && wait.duration() <= self.settings.max_retry_after(client::MAX_RETRY_AFTER);
-            if !may_start_again {
+                    .is_some_and(|it| Outcome::of(it).verdict().is_retry());
+            let max_wait = self.settings.max_retry_after(client::MAX_RETRY_AFTER);
+            let retries = Retries::new(Schedule::new(), self.settings.retries(), max_wait);
+            let (true, Ok(wait)) = (may_start_again, retries.wait(starts, asked)) else {
                 return Err(error);
-            }
-            let seconds = wait.duration().as_secs_f64();
+            };
+            let seconds = wait.as_secs_f64();
             self.progress.note(format_args!("{error}; starting again in {seconds:.2}s"));
             return Ok(Some(wait));
         }

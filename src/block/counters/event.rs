@@ -1,9 +1,61 @@
 //! What changes the recent counts. Processes that see the same events agree.
 
-use super::Interrupt;
 use std::collections::{HashMap, VecDeque};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A way of fetching that is counted apart, such as `direct` or `browser`.
+///
+/// Set it for a layer with [`BlockLayer::lane`](crate::BlockLayer::lane), or for one request by
+/// inserting it into the request's extensions. The default is named `default`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lane(pub(super) Arc<str>);
+
+impl Lane {
+    /// The lane of this name.
+    pub fn new(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Default for Lane {
+    fn default() -> Self {
+        Self::new("default")
+    }
+}
+
+/// A threshold was reached. [`Counters::interrupted`](super::Counters::interrupted) gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Interrupt {
+    pub(super) origin: Option<Arc<str>>,
+    pub(super) count: u32,
+}
+
+impl Interrupt {
+    /// The origin, such as `https://example.com`, or `None` for the overall threshold.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// How many recent flagged responses there were.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+}
+
+impl fmt::Display for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.count == 1 { "" } else { "s" };
+        write!(f, "{} flagged response{plural} within the window", self.count)?;
+        self.origin().map_or(Ok(()), |origin| write!(f, " from {origin}"))
+    }
+}
 
 /// Microseconds since the counters were built. What others did before that is negative.
 pub(super) type Micros = i64;

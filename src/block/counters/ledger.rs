@@ -1,11 +1,8 @@
 //! The state behind counters. The same code applies this process's events and those of others.
 
-use super::event::{Event, Micros, Outbox, Source, micros};
-use super::limits::Limits;
-use super::totals::{OTHER, Totals};
+use super::event::{Event, Interrupt, Lane, Micros, Outbox, Source, micros};
+use super::totals::{OTHER, Snapshot, Totals};
 use super::windows::{MAX_ORIGINS, MAX_RECENT, MAX_RECENT_PER_ORIGIN, MAX_WINDOW, Window, Windows};
-use super::{Interrupt, Snapshot};
-use crate::block::Lane;
 use crate::util::origin::origin;
 use http::{StatusCode, Uri};
 use std::collections::{HashMap, HashSet};
@@ -17,6 +14,22 @@ use tokio::time::Instant;
 const MAX_LANES: usize = 64;
 /// Above the longest name in DNS with a scheme and a port.
 const MAX_ORIGIN_LENGTH: usize = 300;
+
+/// The window and the thresholds.
+#[derive(Clone, Debug)]
+pub(super) struct Limits {
+    pub(super) window: Duration,
+    pub(super) overall: Option<u32>,
+    pub(super) per_origin: Option<u32>,
+    pub(super) lanes: HashMap<Arc<str>, u32>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let window = Duration::from_secs(300);
+        Self { window, overall: None, per_origin: None, lanes: HashMap::new() }
+    }
+}
 
 pub(super) struct Ledger {
     limits: Limits,

@@ -1,16 +1,14 @@
 //! Keeps a ledger in step with others, through a log of events in Redis.
 
-mod wire;
-
-use super::event::{Event, Micros, Outbox, micros};
+use super::event::{Event, Interrupt, Micros, Outbox, Source, micros};
 use super::ledger::Ledger;
 use super::totals::{MAX_ROWS, Row, Totals};
+use super::windows::MAX_WINDOW;
 use crate::store::{RedisStore, Sharing, script};
 use crate::util::lock;
 use redis::{Script, ScriptInvocation};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
-use wire::Entry;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// The most rows and events in one call, so that no script holds Redis up.
@@ -95,11 +93,11 @@ impl Replica {
         call.arg(&self.writer).arg(&self.epoch).arg(self.cursor).arg(self.batch_number);
         call.arg(MAX_ROWS).arg(PAGE_SIZE).arg(batch.rows.len());
         for (row, count) in &batch.rows {
-            call.arg(wire::write_row(row)).arg(count);
+            call.arg(write_row(row)).arg(count);
         }
         let now = ledger.now();
         for (at, event) in &batch.events {
-            call.arg(now.saturating_sub(*at)).arg(wire::write_event(event));
+            call.arg(now.saturating_sub(*at)).arg(write_event(event));
         }
         call
     }
@@ -121,12 +119,12 @@ impl Replica {
                 ledger.unsent.0.insert(row, left - sent);
             }
         }
-        for (row, count) in rows.iter().filter_map(|(row, count)| wire::read_total(row, count)) {
+        for (row, count) in rows.iter().filter_map(|(row, count)| read_total(row, count)) {
             raise_total(ledger, row, count);
         }
         let now = ledger.now();
         for (writer, age, text) in entries {
-            match wire::read_entry(&text) {
+            match read_entry(&text) {
                 Some(Entry::Total(row, count)) => raise_total(ledger, row, count),
                 Some(Entry::Event(event)) if writer != self.writer.as_bytes() => {
                     ledger.apply(now.saturating_sub(age.max(0)), event);
@@ -146,4 +144,61 @@ fn raise_total(ledger: &mut Ledger, row: Row, count: u64) {
 
 fn outbox(ledger: &mut Ledger) -> &mut Outbox {
     ledger.outbox.get_or_insert_default()
+}
+
+/// A line of the log in Redis. A lane may hold spaces, so it comes last in every text.
+enum Entry {
+    Event(Event),
+    /// The new total of a row.
+    Total(Row, u64),
+}
+
+fn write_row((source, status): &Row) -> String {
+    format!("{} {} {}", status.as_u16(), source.origin, source.lane)
+}
+
+/// A field of the totals, and its value.
+fn read_total(row: &[u8], count: &[u8]) -> Option<(Row, u64)> {
+    Some((read_row(str::from_utf8(row).ok()?)?, str::from_utf8(count).ok()?.parse().ok()?))
+}
+
+fn read_row(text: &str) -> Option<Row> {
+    let (status, source) = text.split_once(' ')?;
+    Some((read_source(source)?, status.parse().ok()?))
+}
+
+fn write_event(event: &Event) -> String {
+    match event {
+        Event::Flag { source, window } => {
+            format!("flag {window} {} {}", source.origin, source.lane)
+        }
+        Event::Clear(source) => format!("clear 0 {} {}", source.origin, source.lane),
+        Event::Suspend { lane, window } => format!("suspend {window} {lane}"),
+        Event::Interrupt(interrupt) => {
+            format!("interrupt {} {}", interrupt.count, interrupt.origin().unwrap_or("*"))
+        }
+    }
+}
+
+/// `None` for an entry that this version does not know.
+fn read_entry(text: &[u8]) -> Option<Entry> {
+    let (kind, rest) = str::from_utf8(text).ok()?.split_once(' ')?;
+    let (number, rest) = rest.split_once(' ')?;
+    let window = || Some(number.parse::<i64>().ok()?.clamp(0, micros(MAX_WINDOW)));
+    Some(Entry::Event(match kind {
+        "total" => return Some(Entry::Total(read_row(rest)?, number.parse().ok()?)),
+        "flag" => Event::Flag { source: read_source(rest)?, window: window()? },
+        "clear" => Event::Clear(read_source(rest)?),
+        "suspend" => Event::Suspend { lane: rest.into(), window: window()? },
+        "interrupt" => Event::Interrupt(Interrupt {
+            origin: (rest != "*").then(|| rest.into()),
+            count: number.parse().ok()?,
+        }),
+        _ => return None,
+    }))
+}
+
+fn read_source(text: &str) -> Option<Source> {
+    let (origin, lane) = text.split_once(' ')?;
+    Some(Source { origin: origin.into(), lane: lane.into() })
 }
