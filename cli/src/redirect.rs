@@ -1,16 +1,35 @@
-//! What `fetch` and `crawl` need to follow a redirect.
+//! URLs that can be fetched, and redirects between them. No message repeats a query, which may hold
+//! a secret.
 
-use crate::address;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderName, Response, StatusCode};
 use std::time::{Duration, SystemTime};
 use tower_http_retry::hint;
-use url::Url;
+use url::{ParseError, Url};
 
 const MAX_REDIRECTS: usize = 20;
 
 /// What sites call the page that they send a stranger to, in letters alone.
 const LOGIN_NAMES: [&str; 5] = ["login", "logon", "signin", "signon", "servicelogin"];
+
+const NOT_HTTP: &str = "it does not start with http:// or https://";
+
+/// The URL without its fragment, or why it cannot be fetched. With a `base` it may be relative.
+pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
+    let mut url = Url::options().base_url(base).parse(text).map_err(|error| match error {
+        ParseError::RelativeUrlWithoutBase => NOT_HTTP.into(),
+        other => other.to_string(),
+    })?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(NOT_HTTP.into());
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("it holds a user name or password; send credentials with -H".into());
+    }
+    url.set_fragment(None);
+    url.as_str().parse::<http::Uri>().map_err(|error| error.to_string())?;
+    Ok(url)
+}
 
 /// Whether the header describes the content, states a precondition or says what the client takes.
 /// Any other might be a credential: API keys go by many names.
@@ -60,7 +79,7 @@ impl Hop {
         if self.redirects == MAX_REDIRECTS {
             return Err(format!("it redirects more than {MAX_REDIRECTS} times"));
         }
-        let url = (address::parse(&String::from_utf8_lossy(location), Some(&self.url)))
+        let url = (parse_url(&String::from_utf8_lossy(location), Some(&self.url)))
             .map_err(|cause| format!("it redirects to a bad URL: {cause}"))?;
         let has_left_origin = self.has_left_origin || url.origin() != self.url.origin();
         Ok(Some(Self { url, redirects: self.redirects + 1, has_left_origin }))

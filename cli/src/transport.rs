@@ -1,16 +1,22 @@
-//! The HTTP client inside the layers.
+//! The HTTP client inside the layers, and its way through the proxy that the environment names.
 
-use crate::proxy;
 use http::header::PROXY_AUTHORIZATION;
 use http::{Request, Response, Uri};
 use http_body::Body;
 use hyper::body::Incoming;
-use hyper_rustls::{ConfigBuilderExt, HttpsConnectorBuilder, MaybeHttpsStream};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector, proxy::Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use std::env;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
+use tokio::net::TcpStream;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt, service_fn, timeout::Timeout};
@@ -19,7 +25,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A proxy has its own connection to make.
 const TUNNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
-type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<proxy::Stream>, BoxError>;
+type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Stream>, BoxError>;
 
 /// What [`direct`] makes.
 pub type Client<B> = legacy::Client<Connector, B>;
@@ -40,7 +46,7 @@ pub(crate) fn proxied<B>() -> Result<Transport<B>, String>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    let proxies = Arc::new(proxy::from_environment()?);
+    let proxies = Arc::new(read_proxies()?);
     Ok(Transport::new(client::<B>(proxies.clone()).map_request(move |mut request: Request<B>| {
         // For https the credentials open the tunnel, and must not go through it.
         let proxy =
@@ -72,7 +78,7 @@ fn client<B: Body<Data: Send> + Send>(proxies: Arc<Matcher>) -> Client<B> {
     let (to_proxy, matcher) = (https().enable_http1().wrap_connector(tcp.clone()), proxies.clone());
     let connector = https().enable_all_versions().wrap_connector(service_fn(move |target| {
         let (proxies, tcp, to_proxy) = (matcher.clone(), tcp.clone(), to_proxy.clone());
-        async move { proxy::connect(target, &proxies, tcp, to_proxy).await }
+        async move { connect(target, &proxies, tcp, to_proxy).await }
     }));
     let timed = service_fn(move |target: Uri| {
         let limit =
@@ -80,4 +86,111 @@ fn client<B: Body<Data: Send> + Send>(proxies: Arc<Matcher>) -> Client<B> {
         Timeout::new(connector.clone(), limit).oneshot(target)
     });
     legacy::Client::builder(TokioExecutor::new()).build(Connector::new(timed))
+}
+
+/// Reads the variables as curl does: lower case first, and an empty one is not set. The matcher's
+/// own reading differs in both, and does not apply `*` to an IP address.
+fn read_proxies() -> Result<Matcher, String> {
+    let variable = |name: &str| {
+        [name.to_owned(), name.to_ascii_uppercase()].into_iter().find_map(|name| {
+            // A CGI program gets this one from its client's `Proxy` header.
+            let is_foreign = name == "HTTP_PROXY" && env::var_os("REQUEST_METHOD").is_some();
+            let value = env::var(&name).ok()?.trim().to_owned();
+            (!value.is_empty() && !is_foreign).then_some((name, value))
+        })
+    };
+    let proxy = |name| match variable(name) {
+        // The matcher passes over what it cannot read, and the request would go out directly.
+        Some((name, url)) => (Matcher::builder().all(&url).build())
+            .intercept(&Uri::from_static("http://a/"))
+            .map(|_| url)
+            .ok_or(format!("{name} is not a proxy's URL, such as http://proxy:3128")),
+        None => Ok(String::new()),
+    };
+    let (_, direct) = variable("no_proxy").unwrap_or_default();
+    let direct: Vec<_> =
+        direct.split([',', ' ', '\t']).map(|it| it.trim_end_matches('.')).collect();
+    if direct.contains(&"*") {
+        return Ok(Matcher::builder().build());
+    }
+    let proxies = Matcher::builder().http(proxy("http_proxy")?).https(proxy("https_proxy")?);
+    Ok(proxies.all(proxy("all_proxy")?).no(direct.join(",")).build())
+}
+
+/// A connection on which to speak to `target`, or for plain http to its proxy.
+async fn connect(
+    target: Uri,
+    proxies: &Matcher,
+    tcp: HttpConnector,
+    to_proxy: HttpsConnector<HttpConnector>,
+) -> Result<Stream, BoxError> {
+    let Some(proxy) = proxies.intercept(&target) else {
+        let inner = MaybeHttpsStream::Http(tcp.oneshot(target).await?);
+        return Ok(Stream { inner, is_to_proxy: false });
+    };
+    if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
+        return Err("unsupported scheme for a proxy: use http:// or https://, not SOCKS".into());
+    }
+    if target.scheme_str() != Some("https") {
+        return Ok(Stream {
+            inner: to_proxy.oneshot(proxy.uri().clone()).await?,
+            is_to_proxy: true,
+        });
+    }
+    let tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
+    let tunnel = proxy.basic_auth().into_iter().cloned().fold(tunnel, Tunnel::with_auth);
+    Ok(Stream { inner: tunnel.oneshot(target).await?, is_to_proxy: false })
+}
+
+/// Tells hyper whether to write whole URLs, as a proxy needs them.
+#[derive(Debug)]
+pub struct Stream {
+    inner: MaybeHttpsStream<TokioIo<TcpStream>>,
+    is_to_proxy: bool,
+}
+
+impl Connection for Stream {
+    fn connected(&self) -> Connected {
+        self.inner.connected().proxy(self.is_to_proxy)
+    }
+}
+
+impl Read for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_read(cx, buffer)
+    }
+}
+
+impl Write for Stream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.inner).poll_write(cx, data)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.inner).poll_write_vectored(cx, data)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.inner.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_shutdown(cx)
+    }
 }

@@ -58,7 +58,9 @@ impl Input<'_> {
     async fn check(&self) {
         let (limit, frame_size) = (usize::from(self.scan_limit) + 1, self.frame_size.into());
         let mut layer = BlockLayer::new().scan_limit(limit);
+        let is_utf16 = matches!(self.body, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         if self.rule.len() <= MAX_RULE
+            && !is_utf16
             && let Ok(with_rule) = layer.clone().on_match(self.rule)
         {
             layer = with_rule;

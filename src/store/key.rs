@@ -1,21 +1,17 @@
 //! Key names. Text from users and servers cannot add a part to one, or match a pattern.
 
-use std::fmt::Write;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Holds the format version. Change it whenever a key's type or meaning changes.
 const PREFIX: &str = "tower-http-retry:v1";
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
 pub(super) fn key(namespace: &str, parts: &[&str]) -> String {
     let mut key = String::from(PREFIX);
     for part in [namespace].iter().chain(parts) {
         key.push(':');
-        for byte in part.bytes() {
-            if byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
-                key.push(char::from(byte));
-            } else {
-                let _ = write!(key, "%{byte:02X}");
-            }
-        }
+        key.extend(utf8_percent_encode(part, ESCAPED));
     }
     key
 }

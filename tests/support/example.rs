@@ -1,29 +1,18 @@
 //! Runs the example programs as a user would.
 
-use std::process::Command;
+use std::path::Path;
+use tokio::process::Command;
 
-/// A command for the named example, which is built first if it is stale. With all features, it
-/// shares what `tests/run` has built.
-pub fn command(name: &str) -> tokio::process::Command {
-    let build = Command::new(env!("CARGO"))
-        .args(["build", "--offline", "--quiet", "--all-features", "--example", name])
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .env_clear()
-        // What cargo sets for a test would make build scripts look stale.
-        .envs(std::env::vars().filter(|(name, _)| !is_set_by_cargo(name)))
-        .status();
-    assert!(build.unwrap().success(), "the example {name} does not build");
-    let program =
-        std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples").join(name);
-    let mut command = tokio::process::Command::new(program);
+/// A command for the named example, as cargo last built it. A plain `cargo test` builds them all,
+/// but one that names a test program does not: use `tests/run --test NAME` for that.
+pub fn command(name: &str) -> Command {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples").join(name);
+    assert!(program.exists(), "the example {name} is not built; tests/run builds it");
+    let mut command = Command::new(program);
     command.kill_on_drop(true);
     // The servers are on loopback, whatever proxy this machine has.
     command.env("NO_PROXY", "127.0.0.1,localhost");
     command
-}
-
-fn is_set_by_cargo(name: &str) -> bool {
-    name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") || name == "OUT_DIR"
 }
 
 pub struct Output {

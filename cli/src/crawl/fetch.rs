@@ -1,31 +1,56 @@
 //! One attempt at one page.
 
-use super::client::{self, Client, PageResponse};
 use super::folder::{Entry, Folder, file_name};
 use super::list::Page;
 use super::miss::Miss;
 use super::options::Options;
 use super::robots::{self, Robots, Turn};
-use super::stopped::StoppedOrigins;
+use crate::decode::{self, RawBody};
 use crate::redirect::{self, Hop};
 use crate::settings::Settings;
 use crate::transport::Transport;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Request};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Empty};
+use std::collections::HashSet;
 use std::io::Write;
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
-use tower::ServiceExt;
-use tower_http_retry::{BlockLayer, ThrottleLayer, classify::Outcome};
+use tower::util::BoxCloneSyncService;
+use tower::{ServiceBuilder, ServiceExt};
+use tower_http::decompression::{DecompressionBody, DecompressionLayer};
+use tower_http_retry::block::ResponseBody;
+use tower_http_retry::{BlockLayer, Error, ThrottleLayer, classify::Outcome};
 use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BODY_TIME: Duration = Duration::from_secs(3600);
 /// For `robots.txt` with all its redirects.
 const MAX_RULES_TIME: Duration = Duration::from_secs(120);
+
+type PageResponse = Response<ResponseBody<DecompressionBody<RawBody>>>;
+type Client = BoxCloneSyncService<Request<Empty<Bytes>>, PageResponse, Error>;
+
+/// There is no retry layer: the queue retries, so that no worker sleeps. The timeout is for
+/// the head and the scanned start of the body.
+fn client(
+    throttle: ThrottleLayer,
+    timeout: Duration,
+    block: BlockLayer,
+    transport: Transport<Empty<Bytes>>,
+) -> Client {
+    ServiceBuilder::new()
+        .layer(BoxCloneSyncService::layer())
+        .layer(throttle)
+        .timeout(timeout)
+        .layer(block)
+        .layer(DecompressionLayer::new())
+        .map_response(decode::prepare)
+        .service(transport)
+}
 
 pub struct Fetcher {
     client: Client,
@@ -46,16 +71,19 @@ impl Fetcher {
         settings: &Settings,
     ) -> Self {
         let limit = |key| settings.timeout(key, TIMEOUT).unwrap_or(Duration::MAX);
-        let client =
-            |block| client::build(throttle.clone(), limit("attempt"), block, transport.clone());
+        let client_with =
+            |block| client(throttle.clone(), limit("attempt"), block, transport.clone());
         let mut headers = settings.headers.clone();
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
         let agent = String::from_utf8_lossy(headers[USER_AGENT].as_bytes());
         let robots = options.robots.then(|| {
-            (Robots::new(&agent, settings.retries()), client(BlockLayer::new().statuses(|_| false)))
+            (
+                Robots::new(&agent, settings.retries()),
+                client_with(BlockLayer::new().statuses(|_| false)),
+            )
         });
         Self {
-            client: client(block),
+            client: client_with(block),
             robots,
             stopped: StoppedOrigins::default(),
             headers,
@@ -205,5 +233,23 @@ fn check_head(response: &PageResponse) -> Result<(), Miss> {
             Err(Miss::Permanent("its Content-Encoding cannot be decoded".into()))
         }
         _ => Ok(()),
+    }
+}
+
+/// The origins that have reached their own interrupt.
+#[derive(Default)]
+pub struct StoppedOrigins(RwLock<HashSet<String>>);
+
+impl StoppedOrigins {
+    /// Takes an origin as the counters spell it, and says whether it is new.
+    pub fn insert(&self, origin: &str) -> bool {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(origin.into())
+    }
+
+    pub fn contains(&self, url: &Url) -> bool {
+        let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let origin = format!("{}://{host}{port}", url.scheme());
+        self.0.read().unwrap_or_else(PoisonError::into_inner).contains(&origin)
     }
 }

@@ -1,9 +1,12 @@
-//! Reads the list of URLs.
+//! The list of URLs, and the file of those that were not saved, which is a list for the next run.
 
-use crate::redirect::Hop;
-use crate::{address, text_file};
-use std::collections::HashSet;
+use crate::output::Output;
+use crate::redirect::{Hop, parse_url};
+use crate::stderr::printable;
+use crate::text_file;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
+use tower::BoxError;
 use url::Url;
 
 pub struct Page {
@@ -29,7 +32,7 @@ pub fn read(path: &Path) -> Result<List, String> {
     for (line, text) in text_file::lines(&text_file::read(path)?) {
         let words = text.split_whitespace().take_while(|word| !word.starts_with('#'));
         let url = match words.collect::<Vec<_>>()[..] {
-            [word] => address::parse(word, None),
+            [word] => parse_url(word, None),
             _ => Err("it holds a space; write one URL a line, with %20 for a space".into()),
         };
         match url {
@@ -41,4 +44,39 @@ pub fn read(path: &Path) -> Result<List, String> {
         }
     }
     Ok(list)
+}
+
+/// By line of the list: its URL unless that is bad, and the latest reason.
+pub struct Unsaved(BTreeMap<usize, (Option<Url>, Option<String>)>);
+
+impl Unsaved {
+    pub fn new(pages: &[Page]) -> Self {
+        Self(pages.iter().map(|page| (page.line, (Some(page.url.clone()), None))).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn remove(&mut self, line: usize) {
+        self.0.remove(&line);
+    }
+
+    pub fn explain(&mut self, line: usize, reason: &str) {
+        self.0.entry(line).or_default().1 = Some(printable(reason));
+    }
+
+    pub async fn write(&self, path: &Path) -> Result<(), BoxError> {
+        let lines = self.0.iter().map(|(line, (url, reason))| {
+            let reason = reason.as_deref().unwrap_or("not fetched before the crawl stopped");
+            match url {
+                Some(url) => format!("{url}  # {reason}\n"),
+                // Its text may hold a password.
+                None => format!("# line {line}: {reason}\n"),
+            }
+        });
+        let mut output = Output::file(path)?;
+        output.write(lines.collect::<String>().as_bytes()).await?;
+        output.finish()
+    }
 }

@@ -1,7 +1,5 @@
 //! Fetches a list of URLs politely, and never saves a block page.
 
-mod client;
-mod failed;
 mod fetch;
 mod folder;
 mod list;
@@ -12,13 +10,12 @@ mod report;
 mod robots;
 mod rules;
 mod run;
-mod stopped;
 
 pub(crate) use options::Options;
 
 use crate::output::Output;
 use crate::settings::Settings;
-use crate::{stderr, transport, usage};
+use crate::{stderr, transport};
 use fetch::Fetcher;
 use folder::Folder;
 use report::Report;
@@ -35,11 +32,6 @@ const SKIPPED: u8 = 1;
 const FAILED: u8 = 2;
 const INTERRUPTED: u8 = 21;
 const CTRL_C: u8 = 130;
-
-/// Runs the command with the arguments of this process.
-pub fn main() -> ExitCode {
-    usage::run(FAILED, run)
-}
 
 #[tokio::main]
 pub(crate) async fn run(options: Options) -> ExitCode {

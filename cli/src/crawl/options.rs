@@ -1,8 +1,8 @@
 //! The command line, and the layers that it describes.
 
 use super::list::Page;
+use crate::redirect;
 use crate::settings::{CommonOptions, Settings};
-use crate::{address, redirect};
 use clap::Parser;
 use http::{HeaderMap, StatusCode};
 use std::num::NonZeroUsize;
@@ -86,7 +86,7 @@ struct Audience(Option<Origin>);
 fn audience(text: &str) -> Result<Audience, String> {
     match text.trim() {
         "*" => Ok(Audience(None)),
-        url => Ok(Audience(Some(address::parse(url, None)?.origin()))),
+        url => Ok(Audience(Some(redirect::parse_url(url, None)?.origin()))),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Progress and notices on stderr, and the summary on stdout.
 
-use super::failed::Unsaved;
-use super::list::Page;
+use super::list::{Page, Unsaved};
 use crate::stderr::printable;
 use crate::waits::LONG_WAIT;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};

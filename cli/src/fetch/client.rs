@@ -1,8 +1,7 @@
 //! The layers of `fetch`, and its redirects.
 
-use super::progress::Progress;
+use super::progress::{Progress, send_watched};
 use super::request::{Payload, Recipe};
-use super::upload;
 use crate::redirect::{self, Hop};
 use crate::settings::Settings;
 use crate::transport;
@@ -73,7 +72,7 @@ pub fn build(
         .map_future(move |head| within(head_timeout, head))
         .service_fn(move |request: Request<_>| {
             let is_get = request.method() == Method::GET;
-            let sending = upload::send(transport.clone(), request, uploads.clone());
+            let sending = send_watched(transport.clone(), request, uploads.clone());
             async move {
                 let mut response = sending.await?;
                 if is_get && let Some(wait) = redirect::not_ready(&response) {

@@ -5,18 +5,17 @@ mod continuation;
 mod progress;
 mod request;
 mod screen;
-mod upload;
 
 pub(crate) use request::Arguments;
 
 use crate::output::Output;
 use crate::settings::Settings;
-use crate::{redirect, stderr, usage};
+use crate::{redirect, stderr};
 use client::{Client, FinalUrl, NotReady, Reply};
 use continuation::Continuation;
 use http::{StatusCode, header::RANGE};
 use http_body_util::BodyExt;
-use progress::Progress;
+use progress::{Progress, Upload};
 use request::Recipe;
 use screen::{Start, screen};
 use std::process::ExitCode;
@@ -25,22 +24,11 @@ use tower::{BoxError, ServiceExt};
 use tower_http_retry::backoff::{Retries, Schedule};
 use tower_http_retry::classify::Outcome;
 use tower_http_retry::{Error, History, hint};
-use upload::Upload;
-
-/// Runs the command with the arguments of this process.
-pub fn main() -> ExitCode {
-    usage::run(1, run)
-}
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(arguments: Arguments) -> ExitCode {
     let progress = Progress::new();
-    let result = tokio::select! {
-        biased;
-        // Dropping the other branch removes an unfinished file.
-        Ok(()) = tokio::signal::ctrl_c() => Err("interrupted".into()),
-        result = fetch(&arguments, &progress) => result,
-    };
+    let result = fetch(&arguments, &progress).await;
     progress.clear();
     if let Err(error) = &result {
         stderr::report("fetch", &**error);
@@ -62,10 +50,12 @@ async fn fetch(arguments: &Arguments, progress: &Progress) -> Result<(), BoxErro
     };
     let client = client::build(&recipe, arguments.follows_redirects, &settings, progress)?;
     let mut fetch = Fetch { arguments, settings, recipe, client, continuation, progress };
-    let mut starts = 1;
-    while let Some(wait) = fetch.download(starts).await? {
-        tokio::time::sleep(wait).await;
-        starts = starts.saturating_add(1);
+    // Only now, since a handler would keep Ctrl-C from ending a read of `-d @-` or `-H @-`.
+    tokio::select! {
+        biased;
+        // Dropping the other branch removes an unfinished file.
+        Ok(()) = tokio::signal::ctrl_c() => return Err("interrupted".into()),
+        result = fetch.until_whole() => result?,
     }
     Ok(fetch.continuation.map_or(Ok(()), |it| it.partial.finish())?)
 }
@@ -80,6 +70,15 @@ struct Fetch<'a> {
 }
 
 impl Fetch<'_> {
+    async fn until_whole(&mut self) -> Result<(), BoxError> {
+        let mut starts = 1;
+        while let Some(wait) = self.download(starts).await? {
+            tokio::time::sleep(wait).await;
+            starts = starts.saturating_add(1);
+        }
+        Ok(())
+    }
+
     /// Gives a wait if the body broke off, and the download is to start again after it.
     async fn download(&mut self, starts: u32) -> Result<Option<Duration>, BoxError> {
         let mut output = match (&self.continuation, self.arguments.output()) {
@@ -91,7 +90,7 @@ impl Fetch<'_> {
         if let Some(continuation) = &mut self.continuation {
             continuation.begin(&response)?.inspect(|line| self.progress.note(line));
         }
-        let upload = response.extensions_mut().remove::<Upload>().expect("`upload::send` adds it");
+        let upload = response.extensions_mut().remove::<Upload>().expect("`send_watched` adds it");
         let asked = hint::retry_after(response.headers(), SystemTime::now());
         if let Err(error) = self.save(response, start, &mut output).await {
             let may_start_again = (output.is_scratch() || self.continuation.is_some())

@@ -1,6 +1,6 @@
 //! The command line, and the request that it describes.
 
-use crate::address;
+use crate::redirect::parse_url;
 use crate::settings::CommonOptions;
 use bytes::Bytes;
 use futures_util::Stream;
@@ -98,7 +98,7 @@ enum Content {
 
 impl Recipe {
     pub fn new(arguments: &Arguments, headers: &HeaderMap) -> Result<Self, BoxError> {
-        let url = address::parse(&arguments.url, None)
+        let url = parse_url(&arguments.url, None)
             .map_err(|cause| format!("the URL is not valid: {cause}"))?;
         let mut headers = headers.clone();
         let (mut method, content) = match (arguments.read_data()?, &arguments.upload) {

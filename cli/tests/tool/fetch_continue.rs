@@ -7,6 +7,7 @@ use futures_util::{StreamExt, stream};
 use http::Response;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
+use sha2::{Digest, Sha256};
 use std::io;
 
 /// Half of it is more than `fetch` buffers.
@@ -152,4 +153,15 @@ async fn a_page_that_is_cut_while_it_is_screened_is_resumed() {
     let site = site.await;
     assert!(Folder::new().run(&format!("fetch {}", site.url("/")), 0).await.stdout == content('a'));
     assert_eq!(site.visits()[2].header("range"), "bytes=18-");
+}
+
+#[tokio::test]
+async fn a_checkpoint_as_the_release_57dfba5_wrote_it_is_continued() {
+    let site = Site::new(|visit| serve(visit, "etag: \"1\"", &content('a'), None)).await;
+    let checkpoint = r#"{"format":"http-retry-fetch","state":{"encoding":null,"size":3145728,"url":"DIGEST","validator":"\"1\""},"version":1}"#;
+    let digest = format!("{:x}", Sha256::digest(site.url("/")));
+    let folder = (Folder::new().with("file.part", &content('a')[..1000]))
+        .with("file.checkpoint", checkpoint.replace("DIGEST", &digest));
+    folder.run(&format!("fetch --continue -o file {}", site.url("/")), 0).await.says("at byte 999");
+    assert!(folder.read("file") == content('a') && site.visits().len() == 1);
 }
