@@ -78,7 +78,7 @@ impl Input {
     fn page(&self, sent: Option<String>) -> (String, String) {
         let size = usize::from(self.page_size % 4) + 1;
         let start = sent.map_or(0, |sent| match self.strategy {
-            Strategy::Number => (sent.parse::<usize>().unwrap() - 1) * size,
+            Strategy::Number => sent.parse::<usize>().unwrap().saturating_sub(1) * size,
             Strategy::Offset => sent.parse().unwrap(),
             _ => (1..=self.count()).find(|at| self.cursor(*at) == sent).unwrap_or(0),
         });

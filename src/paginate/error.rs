@@ -22,6 +22,7 @@ struct Inner {
     history: Option<History>,
     checkpoint: Option<Checkpoint>,
     strategy: Option<String>,
+    start: Option<u64>,
     source: Option<BoxError>,
 }
 
@@ -45,7 +46,7 @@ pub enum ErrorKind {
     Next,
     /// A next link or a redirect leads to another origin.
     OtherOrigin,
-    /// A cursor, link or page came a second time.
+    /// A cursor, link, page or item came a second time.
     Repeat,
     /// The page limit was reached while more pages remain.
     PageLimit,
@@ -58,6 +59,11 @@ pub enum ErrorKind {
     Incomplete,
     /// A GraphQL reply has `errors`.
     GraphQl,
+    /// A page with a status of 2xx reports an error, or is not ready yet.
+    Reported,
+    /// Under offsets or page numbers, the pages do not join: an item was skipped or came twice.
+    /// The list has changed, or the API counts from another number. Resuming does not help.
+    Shifted,
 }
 
 impl Error {
@@ -67,7 +73,8 @@ impl Error {
     }
 
     /// The response's status, for the kinds [`Status`](ErrorKind::Status) and
-    /// [`NotJson`](ErrorKind::NotJson), and for a 206.
+    /// [`NotJson`](ErrorKind::NotJson), and where one reply was
+    /// [`Incomplete`](ErrorKind::Incomplete), rather than the list.
     pub fn status(&self) -> Option<StatusCode> {
         self.0.status
     }
@@ -95,6 +102,12 @@ impl Error {
         self.0.strategy.as_deref()
     }
 
+    /// The offset or page number that the first request should name, if the API seems to count
+    /// from another number than the strategy does.
+    pub fn suggested_start(&self) -> Option<u64> {
+        self.0.start
+    }
+
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         let inner = Inner {
@@ -104,6 +117,7 @@ impl Error {
             history: None,
             checkpoint: None,
             strategy: None,
+            start: None,
             source: None,
         };
         Self(Box::new(inner))
@@ -116,6 +130,11 @@ impl Error {
 
     pub(super) fn with_strategy(mut self, strategy: Option<String>) -> Self {
         self.0.strategy = strategy;
+        self
+    }
+
+    pub(super) fn with_start(mut self, start: u64) -> Self {
+        self.0.start = Some(start);
         self
     }
 

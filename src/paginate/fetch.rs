@@ -1,7 +1,7 @@
 //! Gets one JSON document through the user's service.
 
-use super::document::Document;
-use super::excerpt::{self, Secrets};
+use super::page::Document;
+use super::secrets::{self, Secrets};
 use super::signs::is_byte_range;
 use super::{Endpoint, Error, ErrorKind};
 use crate::attempt::RetryOverride;
@@ -11,6 +11,8 @@ use http::header::{CONTENT_RANGE, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
+use serde::de::DeserializeOwned;
+use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 use tower::{BoxError, Service, ServiceExt, util::BoxService};
 use url::Url;
@@ -22,6 +24,50 @@ const MAX_REDIRECT_WAIT: Duration = Duration::from_secs(120);
 const EXCERPT_WAIT: Duration = Duration::from_secs(1);
 
 type AnyBody = UnsyncBoxBody<Bytes, crate::error::Error>;
+
+/// GETs a URL with `query` added and encoded, and decodes the JSON that comes back. To send
+/// headers or change a limit, pass an [`Endpoint`] in place of the URL.
+///
+/// ```
+/// # use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+/// use tower_http_retry::paginate::get_json;
+///
+/// # async fn run() -> Result<(), tower::BoxError> {
+/// # let client = Client::builder(TokioExecutor::new()).build_http::<String>();
+/// let names: Vec<String> =
+///     get_json(client, "http://localhost:3000/search", &[("q", "salt & pepper")]).await?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+///
+/// If the URL is invalid, the service fails, the status is not a success, or the body is too
+/// large, not JSON or not a `T`.
+// The future is boxed so that it does not borrow the URL, and can be spawned.
+pub fn get_json<T, S, B, R>(
+    service: S,
+    url: impl TryInto<Endpoint, Error: Into<BoxError>>,
+    query: &[(&str, &str)],
+) -> Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>
+where
+    T: DeserializeOwned,
+    S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Send + 'static,
+    S::Future: Send + 'static,
+    B: Default + 'static,
+    R: Body<Error: Into<BoxError>> + Send + 'static,
+{
+    let endpoint = (url.try_into())
+        .map(|endpoint| query.iter().fold(endpoint, |it, &(name, value)| it.query(name, value)))
+        .map_err(|error| Error::new(ErrorKind::Setting, error.into().to_string()));
+    let mut client = Client::new(service);
+    Box::pin(async move {
+        let endpoint = endpoint?;
+        let document = client.fetch(&endpoint, PageRequest::get(endpoint.url.clone())).await?;
+        document.require_content()?;
+        document.decode(document.text(), "")
+    })
+}
 
 /// What one request has, beyond what its endpoint gives to all.
 pub(super) struct PageRequest {
@@ -200,10 +246,10 @@ async fn bad_status(response: Response<AnyBody>, secrets: &Secrets) -> Error {
     let (mut head, mut body) = response.into_parts();
     let mut start = Vec::new();
     let read_start = async {
-        while start.len() < excerpt::WINDOW
+        while start.len() < secrets::WINDOW
             && let Some(Ok(frame)) = body.frame().await
         {
-            start.put(frame.into_data().unwrap_or_default().take(excerpt::WINDOW));
+            start.put(frame.into_data().unwrap_or_default().take(secrets::WINDOW));
         }
     };
     // The status explains the failure, so a partial body will do.

@@ -38,47 +38,32 @@
 //! Fields are named by JSON pointer (RFC 6901), such as `/meta/next_cursor`. The empty pointer is
 //! the whole body. In an array, `-` is the last element, so `/data/-/id` is the last item's id.
 
-mod body;
 mod checkpoint;
-mod credentials;
-mod document;
+mod doubles;
 mod endpoint;
 mod error;
-mod escapes;
-mod excerpt;
+mod failure;
 mod fetch;
-mod fingerprint;
-mod graphql;
-mod items;
-mod json;
 mod link;
 mod next;
-mod origins;
+mod page;
 mod pager;
-mod pages;
 mod paginator;
 mod pointer;
-mod query;
-mod reader;
+mod secrets;
 mod settings;
 mod signs;
-mod step;
-mod strategy;
-mod total;
-mod view;
+mod streams;
 
-pub use body::JsonBody;
 pub use checkpoint::Checkpoint;
 pub use endpoint::Endpoint;
 pub use error::{Error, ErrorKind};
-pub use graphql::classify_graphql;
-pub use items::Items;
-pub use json::get_json;
+pub use failure::classify_graphql;
+pub use fetch::get_json;
 pub use link::next_link;
-pub use next::Next;
-pub use pages::{Page, Pages};
+pub use next::{Next, ParamLocation, Step};
+pub use page::PageView;
 pub use paginator::Paginator;
+pub use settings::JsonBody;
 pub use signs::CompletenessCheck;
-pub use step::Step;
-pub use strategy::ParamLocation;
-pub use view::PageView;
+pub use streams::{Items, Page, Pages};

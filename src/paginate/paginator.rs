@@ -1,13 +1,12 @@
 //! The builder of a stream.
 
+use super::checkpoint::Position;
 use super::fetch::Client;
+use super::next::Source;
+use super::page::ItemsField;
+use super::pager::Pager;
 use super::pointer::Pointer;
-use super::reader::Reader;
-use super::settings::Settings;
-use super::step::Position;
-use super::strategy::Source;
-use super::total::Total;
-use super::view::ItemsField;
+use super::settings::{Settings, Total};
 use super::{Checkpoint, CompletenessCheck, Endpoint, Items, JsonBody, Next, Pages};
 use crate::util::SettingError;
 use http::{Extensions, HeaderName, Request, Response, Uri};
@@ -111,7 +110,7 @@ impl Paginator {
     }
 
     /// Reads an absent or null items field as an empty page, for an API that leaves out empty
-    /// arrays. It is off by default, because an error sent with status 200 looks the same.
+    /// arrays. It is off by default, because a wrong pointer looks the same.
     pub fn allow_missing_items(mut self, allow: bool) -> Self {
         self.settings.items.may_be_missing = allow;
         self
@@ -177,18 +176,23 @@ impl Paginator {
         self
     }
 
-    /// Begins with the first item that had not been delivered at `checkpoint`. The query and the
-    /// strategy must describe the same list as before; credentials and limits may differ.
+    /// Begins with the first item that had not been delivered at `checkpoint`. The strategy
+    /// must be the same as before. Of the request, only credentials and limits may differ; they are
+    /// known by their names, such as `Authorization`, `api_key` or `limit`.
     ///
     /// Within a page, that page is fetched again. If its delivered items have changed, the stream
     /// fails rather than guess: see [`Checkpoint::restart_page`].
     ///
     /// # Errors
     ///
-    /// If the checkpoint was made for another origin or path, or within a [scroll](Next::scroll).
+    /// If the checkpoint was made for another URL, query, header or body, or within a [scroll](Next::scroll).
     pub fn resume(mut self, checkpoint: Checkpoint) -> Result<Self, SettingError> {
         if !checkpoint.belongs_to(&self.settings.endpoint.url) {
             return Err(SettingError::new("checkpoint", "it was made for another URL"));
+        }
+        if checkpoint.request.is_some_and(|request| request != self.settings.fingerprint()) {
+            let problem = "it was made with other parameters, headers or body";
+            return Err(SettingError::new("checkpoint", problem));
         }
         let is_under_way = checkpoint.position.as_ref().is_some_and(|at| *at != Position::First);
         if is_under_way && matches!(self.settings.next.source(), Some(Source::Scroll(_))) {
@@ -201,12 +205,12 @@ impl Paginator {
 
     /// The items, one by one. `Box<serde_json::value::RawValue>` keeps each exactly as it was sent.
     pub fn items<T: DeserializeOwned>(self) -> Items<T> {
-        Items::new(Reader::new(self.client, self.settings, self.start))
+        Items::new(Pager::new(self.client, self.settings, self.start))
     }
 
     /// The pages, empty ones included. An item of the wrong shape fails its whole page.
     pub fn pages<T: DeserializeOwned>(self) -> Pages<T> {
-        Pages::new(Reader::new(self.client, self.settings, self.start))
+        Pages::new(Pager::new(self.client, self.settings, self.start))
     }
 }
 

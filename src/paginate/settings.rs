@@ -1,31 +1,24 @@
 //! Everything that a paginator can be told, and the requests that follow from it.
 
-use super::credentials;
-use super::document::whole_number;
+use super::checkpoint::{Fingerprint, Position};
+use super::endpoint::{
+    OFFSET_PARAMS, PAGE_PARAMS, is_place, is_renewed, query_value, replace_query,
+};
 use super::fetch::PageRequest;
-use super::pointer::Pointer;
-use super::step::Position;
-use super::strategy::{Source, Strategy};
-use super::total::Total;
-use super::view::ItemsField;
-use super::{CompletenessCheck, Endpoint, Error, ErrorKind, JsonBody, Next, ParamLocation, query};
+use super::next::{Source, Strategy};
+use super::page::{Document, ItemsField, whole_number};
+use super::pointer::{Pointer, members};
+use super::signs::{is_one_of, plain};
+use super::{CompletenessCheck, Endpoint, Error, ErrorKind, Next, ParamLocation, secrets};
 use crate::util::SettingError;
 use http::{Extensions, HeaderName, HeaderValue, Uri};
+use serde::de::IgnoredAny;
+use std::fmt;
 use url::Url;
 
-/// Parameters that say where a list begins, in lower case and letters only.
-const PAGE_PARAMS: [&str; 4] = ["page", "pagenumber", "start", "startindex"];
-const OFFSET_PARAMS: [&str; 5] = ["offset", "pageoffset", "startat", "skip", "from"];
-const CURSOR_PARAMS: [&str; 8] = [
-    "cursor",
-    "pagecursor",
-    "after",
-    "pageafter",
-    "startingafter",
-    "pagetoken",
-    "continue",
-    "marker",
-];
+const CURSOR_PARAMS: &str =
+    "cursor pagecursor after pageafter startingafter pagetoken continue marker next";
+const PAGE_SIZES: &str = "limit size pagesize perpage maxresults top";
 /// A larger `from` or `start` is a Unix time.
 const MAX_POSITION: u64 = 1_000_000_000;
 
@@ -48,10 +41,53 @@ impl Settings {
         self.next.location.unwrap_or(usual)
     }
 
-    /// Whether `errors` in a reply is a failure. Other APIs put mere warnings there.
+    pub(super) fn checks(&self) -> bool {
+        self.check != CompletenessCheck::Off
+    }
+
+    pub(super) fn is_by_number(&self) -> bool {
+        matches!(self.next.source(), Some(Source::Number))
+    }
+
+    /// Whether the page after `reached` items is found by counting, so that a change can move it.
+    pub(super) fn is_counted(&self, position: &Position, reached: u64) -> bool {
+        let counts = |name: &str, value: &str| {
+            // `start` and `from` also take ids and times.
+            let is_offset = |at: u64| is_one_of(name, "start from") && at.abs_diff(reached) <= 1;
+            whole_number(value)
+                .is_some_and(|at| is_place(name) && at < MAX_POSITION || is_offset(at))
+        };
+        match (self.next.source(), position) {
+            (Some(Source::Offset | Source::Number | Source::Page(_)), _) => true,
+            (Some(Source::LastItem(_) | Source::Scroll(_)), _) => false,
+            (_, Position::Url(link)) => Url::parse(link)
+                .is_ok_and(|url| url.query_pairs().any(|(name, value)| counts(&name, &value))),
+            _ => position.param().is_some_and(|(name, value)| counts(name, value)),
+        }
+    }
+
+    /// Of the parameters, headers and body, as far as they choose the items.
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        let body = self.body.as_ref().map_or("", |body| &body.text);
+        let credentials = secrets::in_json(body);
+        let fields = members(body).into_iter().map(|(name, json)| {
+            (name, credentials.iter().fold(json.to_owned(), |json, it| json.replace(it, "")))
+        });
+        let query = self.endpoint.url.query_pairs().map(|(name, it)| (name.into(), it.into()));
+        let headers = (self.endpoint.headers.iter())
+            .map(|(name, it)| (name.to_string(), String::from_utf8_lossy(it.as_bytes()).into()));
+        let mut parts: Vec<(String, String)> = fields.chain(query).chain(headers).collect();
+        // Another size moves every numbered page.
+        let is_paged = matches!(self.next.source(), Some(Source::Number | Source::Page(_)));
+        let is_limit = |name: &str| is_one_of(&plain(name), PAGE_SIZES) && !is_paged;
+        parts.retain(|(name, _)| !is_renewed(name) && !is_limit(name));
+        parts.sort();
+        parts.iter().fold(Fingerprint::default(), |all, (name, value)| all.add(name).add(value))
+    }
+
+    /// Whether any `errors` in a reply is a failure. Other APIs put warnings there too.
     pub(super) fn is_graphql(&self) -> bool {
-        let looks_so =
-            self.check != CompletenessCheck::Off && self.items.pointer.is_within("/data");
+        let looks_so = self.checks() && self.items.pointer.is_within("/data");
         self.next.is_relay || self.body.as_ref().is_some_and(|body| body.is_graphql) || looks_so
     }
 
@@ -81,7 +117,7 @@ impl Settings {
     fn own_value(&self) -> Option<String> {
         let Strategy::Param(_, name) = &self.next.strategy else { return None };
         match self.param_location() {
-            ParamLocation::Query => query::value(&self.endpoint.url, name),
+            ParamLocation::Query => query_value(&self.endpoint.url, name),
             ParamLocation::Header => Some(self.endpoint.headers.get(name)?.to_str().ok()?.into()),
             ParamLocation::Body => {
                 let json = Pointer::of_field(name).ok()?.find(&self.body.as_ref()?.text).ok()??;
@@ -104,7 +140,7 @@ impl Settings {
         let mut request = PageRequest::get(url.clone());
         request.body = body.map(|body| body.text.clone());
         request.credentials =
-            self.body.iter().chain(body).flat_map(|it| credentials::in_json(&it.text)).collect();
+            self.body.iter().chain(body).flat_map(|it| secrets::in_json(&it.text)).collect();
         if let Some((url, _)) = &self.later {
             request.credentials.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
@@ -115,7 +151,7 @@ impl Settings {
         };
         match position {
             Position::First => {}
-            Position::Query(pairs) => query::replace(&mut request.url, pairs),
+            Position::Query(pairs) => replace_query(&mut request.url, pairs),
             Position::Url(link) => {
                 // Admitted here too, since it may have come from a stored checkpoint.
                 request.url = self.endpoint.follow("the next link", link, completes_links)?;
@@ -141,12 +177,127 @@ impl Settings {
 
 /// A filter, such as `after=2026-01-01`, skips none: the API's count allows for it.
 fn skips_items(name: &str, value: &str) -> bool {
-    let name = &*name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_lowercase();
+    let name = &*plain(name);
     let number = whole_number(value).filter(|number| *number < MAX_POSITION).unwrap_or(0);
     let is_date = value
         .split_once('-')
         .is_some_and(|(year, _)| year.len() == 4 && whole_number(year).is_some());
-    PAGE_PARAMS.contains(&name) && number > 1
-        || OFFSET_PARAMS.contains(&name) && number > 0
-        || CURSOR_PARAMS.contains(&name) && !["", "0", "-1", "*"].contains(&value) && !is_date
+    (is_one_of(name, PAGE_PARAMS) || name == "start") && number > 1
+        || (is_one_of(name, OFFSET_PARAMS) || name == "from") && number > 0
+        || is_one_of(name, CURSOR_PARAMS) && !["", "0", "-1", "*"].contains(&value) && !is_date
+}
+
+/// The JSON that [`Paginator::post`](super::Paginator::post) sends for each page, with the cursor
+/// or offset put in. The rest is sent as it was written.
+#[derive(Clone)]
+#[must_use]
+pub struct JsonBody {
+    /// Valid and trimmed.
+    pub(super) text: String,
+    pub(super) is_read_only: bool,
+    pub(super) is_graphql: bool,
+}
+
+impl JsonBody {
+    /// A body of this JSON text.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not JSON.
+    pub fn new(json: impl AsRef<str>) -> Result<Self, SettingError> {
+        let text = valid("JSON body", json.as_ref())?.into();
+        Ok(Self { text, is_read_only: false, is_graphql: false })
+    }
+
+    /// A GraphQL request. `variables` is a JSON object, such as `{}`. A reply with `errors` fails,
+    /// whatever its status.
+    ///
+    /// # Errors
+    ///
+    /// If `variables` is not a JSON object.
+    pub fn graphql(query: &str, variables: &str) -> Result<Self, SettingError> {
+        let variables = valid("variables", variables)?;
+        if !variables.starts_with('{') {
+            return Err(SettingError::new("variables", "they must be a JSON object"));
+        }
+        let text =
+            format!(r#"{{"query":{},"variables":{variables}}}"#, serde_json::Value::from(query));
+        Ok(Self { text, is_read_only: false, is_graphql: true })
+    }
+
+    /// Declares that the request only reads, so that a retry layer may send it again. Without
+    /// this, a POST that may have reached the server is not retried.
+    pub fn read_only(self, is_read_only: bool) -> Self {
+        Self { is_read_only, ..self }
+    }
+
+    /// The text with each field set. A field is a pointer, or the name of a top-level member.
+    pub(super) fn with_fields(&self, fields: &[(String, String)]) -> Result<String, SettingError> {
+        fields.iter().try_fold(self.text.clone(), |text, (field, json)| {
+            let json = valid("value for the body", json)?;
+            Pointer::of_field(field)?.set(&text, json).ok_or_else(|| {
+                SettingError::new("JSON body", format!("it has no object to hold {field:?}"))
+            })
+        })
+    }
+}
+
+fn valid<'a>(setting: &'static str, json: &'a str) -> Result<&'a str, SettingError> {
+    let json = json.trim_start_matches('\u{feff}');
+    match serde_json::from_str::<IgnoredAny>(json) {
+        Ok(_) => Ok(json.trim_ascii()),
+        Err(error) => Err(SettingError::new(setting, format!("it is not JSON: {error}"))),
+    }
+}
+
+/// Leaves out the text, which may hold credentials.
+impl fmt::Debug for JsonBody {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JsonBody").field("is_read_only", &self.is_read_only).finish_non_exhaustive()
+    }
+}
+
+/// Where the API has its own count of its items.
+#[derive(Debug)]
+pub(super) enum Total {
+    Field(Pointer),
+    Header(HeaderName),
+}
+
+impl Total {
+    /// The total on this page. Some APIs state it on one page only.
+    pub(super) fn read(&self, document: &Document) -> Result<Option<u64>, Error> {
+        let text = match self {
+            Self::Field(pointer) => document.scalar(pointer)?,
+            Self::Header(name) => document.head.headers.get(name).map(|value| {
+                let value = String::from_utf8_lossy(value.as_bytes());
+                // `Content-Range: 0-24/3573` has it after the slash.
+                value.rsplit('/').next().unwrap_or_default().into()
+            }),
+        };
+        let Some(text) = text else { return Ok(None) };
+        whole_number(&text).map(Some).ok_or_else(|| {
+            let found = document.secrets.excerpt(text);
+            Error::new(ErrorKind::Total, format!("the total in {self} is not a count: {found}"))
+        })
+    }
+
+    pub(super) fn mismatch(&self, stated: Option<u64>, counted: u64) -> Error {
+        let message = match stated {
+            Some(stated) => {
+                format!("the list ended at {counted}, but the total in {self} is {stated}")
+            }
+            None => format!("the list ended, and no page had a total in {self}"),
+        };
+        Error::new(ErrorKind::Total, message)
+    }
+}
+
+impl fmt::Display for Total {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(pointer) => write!(f, "the field {pointer}"),
+            Self::Header(name) => write!(f, "the header {name}"),
+        }
+    }
 }

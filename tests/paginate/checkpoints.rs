@@ -104,7 +104,9 @@ const VERSION_1: &str = concat!(
 async fn the_stored_form_is_stable_and_versioned() {
     let mut items = Api::thirteen().list(cursor()).items::<u64>();
     assert_eq!(items.by_ref().take(7).count().await, 7);
-    assert_eq!(serde_json::to_string(items.checkpoint()).unwrap(), VERSION_1);
+    // Fields are only ever added.
+    let stored = serde_json::to_string(items.checkpoint()).unwrap();
+    assert!(stored.starts_with(VERSION_1.trim_end_matches('}')), "{stored}");
 
     let newer = VERSION_1.replace(r#""version":1"#, r#""version":2"#);
     let error = serde_json::from_str::<Checkpoint>(&newer).unwrap_err();
@@ -134,4 +136,47 @@ async fn a_checkpoint_of_version_1_is_resumed() {
         let list = Api::thirteen().list(cursor()).resume(serde_json::from_str(stored).unwrap());
         assert_eq!(all(list.unwrap()).await, up_to(13)[7..]);
     }
+}
+
+#[tokio::test]
+async fn a_checkpoint_is_for_one_request_but_for_its_credentials_and_limits() {
+    let list = |header: &'static str, param: &str, value: &str| {
+        let endpoint = endpoint().header(header.parse().unwrap(), value.parse().unwrap());
+        Api::thirteen().list_at(endpoint.query(param, value), cursor())
+    };
+    for (header, param, may_differ) in [
+        ("authorization", "api_key", true),
+        ("x-shop-access-token", "limit", true),
+        ("cookie", "hapikey", true),
+        ("x-request-id", "access_token", true),
+        ("x-tenant", "key", false),
+        ("x-tenant-key", "key", false),
+        ("x-auth-account", "key", false),
+        ("accept-language", "key", false),
+        ("x-api-key", "status", false),
+    ] {
+        let first = list(header, param, "a").max_pages(1).unwrap();
+        let stopped = after(&fails(first, &up_to(5), ErrorKind::PageLimit).await);
+        assert!(list(header, param, "a").resume(stopped.clone()).is_ok());
+        assert_eq!(list(header, param, "b").resume(stopped).is_ok(), may_differ, "{header}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_the_server_copies_into_its_links_is_not_stored() {
+    let api = Api::new(|_, request| {
+        let mut page = page_of(13, 5, &request.uri);
+        let key = param(&request.uri, "api_key").unwrap();
+        page["url"] = json!(page["url"].as_str().map(|url| format!("{url}&api_key={key}&n=1")));
+        ok(page)
+    });
+    let list = |key| {
+        let endpoint = Endpoint::new(format!("{URL}?api_key={key}")).unwrap();
+        api.list_at(endpoint, Next::url("/url").unwrap())
+    };
+    let error =
+        fails(list("0ld/key").max_pages(2).unwrap(), &up_to(10), ErrorKind::PageLimit).await;
+    assert!(!serde_json::to_string(&error.checkpoint()).unwrap().contains("0ld"));
+    assert_eq!(all(list("new").resume(after(&error)).unwrap()).await, [11, 12, 13]);
+    assert_eq!(api.queries()[1..], ["cursor=5&api_key=0ld/key&n=1", "cursor=10&api_key=new&n=1"]);
 }

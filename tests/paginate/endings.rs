@@ -17,9 +17,10 @@ fn array(api: &Api, next: Next) -> Paginator {
 #[tokio::test]
 async fn page_numbers_count_up_from_wherever_the_list_begins() {
     for (own, first, queries) in [
-        (None, r#"{"items": [1]}"#, ["", "page=2", "page=3"]),
-        (None, r#"{"items": [1], "page": 0}"#, ["", "page=1", "page=2"]),
-        (Some(7), r#"{"items": [1]}"#, ["page=7", "page=8", "page=9"]),
+        (None, r#"{"items": [1]}"#, &["", "page=2", "page=3", "page=1"][..]),
+        (None, r#"{"items": [1], "page": 0}"#, &["", "page=1", "page=2"]),
+        (None, r#"{"items": [1], "page": 1}"#, &["", "page=2", "page=3"]),
+        (Some(7), r#"{"items": [1]}"#, &["page=7", "page=8", "page=9"]),
     ] {
         let api = Api::bodies(&[first, r#"{"items": [2]}"#, r#"{"items": [], "next_page": 4}"#]);
         let endpoint = own.into_iter().fold(endpoint(), |it, page| it.query("page", page));

@@ -131,3 +131,11 @@ async fn deep_nesting_does_not_overflow_the_stack() {
     let mut items = Api::bodies(&[&body]).list(cursor()).items::<serde_json::Value>();
     assert_eq!(items.try_next().await.unwrap_err().kind(), ErrorKind::Shape);
 }
+
+#[tokio::test]
+async fn a_body_that_is_still_compressed_is_called_that() {
+    assert_eq!(
+        second_page(200, "content-encoding: gzip", b"\x1f\x8b\x08", ErrorKind::NotJson).await,
+        "the body has the content encoding gzip, which the client did not decode"
+    );
+}

@@ -32,7 +32,7 @@ async fn an_endpoint_sends_its_headers() {
     let endpoint = endpoint()
         .header(AUTHORIZATION, "Bearer t".parse().unwrap())
         .header(ACCEPT, "application/vnd.api+json".parse().unwrap());
-    let found: Vec<u8> = endpoint.get_json(api.clone()).await.unwrap();
+    let found: Vec<u8> = get_json(api.clone(), endpoint, &[]).await.unwrap();
     let sent = crate::support::headers("authorization:Bearer t | accept:application/vnd.api+json");
     assert_eq!((found, &api.requests()[0].headers), (vec![1], &sent));
 }

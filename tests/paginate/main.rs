@@ -5,6 +5,7 @@ mod support;
 
 mod api;
 mod apis;
+mod changes;
 mod checkpoints;
 mod endings;
 mod errors;

@@ -196,3 +196,142 @@ async fn deep_nesting_beside_the_items_is_passed_over() {
     let rest = format!(r#""a": {}1{}"#, r#"{"meta":"#.repeat(50_000), "}".repeat(50_000));
     assert_eq!(all(page("", &rest)).await, [1]);
 }
+
+#[tokio::test]
+async fn a_sign_on_the_page_before_stands_against_an_empty_page() {
+    let strategies =
+        || [Next::number("page"), Next::offset("offset"), Next::last_item("", "after").unwrap()];
+    for (headers, rest, strategy) in [
+        ("link: <?_next=1>; rel=next", r#""n": 1"#, Some("link")),
+        ("", r#""next": "/v1/orders?at=b", "count": 1"#, Some("url:/next")),
+        ("", r#""nextPageToken": "b""#, Some("cursor:/nextPageToken")),
+        ("", r#""has_more": true"#, None),
+        ("", r#""total_pages": 2"#, None),
+        ("", r#""filtered_table_rows_count": 25"#, None),
+    ] {
+        for next in strategies() {
+            let api = Api::new(move |number, _| match number {
+                1 => reply(200, headers, format!(r#"{{"items": [1], {rest}}}"#)),
+                _ => ok(r#"{"items": [], "next": null, "has_more": false, "total_pages": 0}"#),
+            });
+            let error = fails(api.list(next), &[1], ErrorKind::Incomplete).await;
+            assert_eq!(error.suggested_strategy(), strategy, "{error}");
+        }
+    }
+    // The cursor is right, and its parameter is not.
+    let api =
+        Api::bodies(&[r#"{"items": [1], "next_url": "?_next=1", "next": 1}"#, r#"{"items": []}"#]);
+    fails(api.list(cursor()), &[1], ErrorKind::Incomplete).await;
+
+    let more = |item| format!(r#"{{"items": [{item}], "has_more": true}}"#);
+    let capped = Api::bodies(&[&more(1), &more(2), r#"{"items": []}"#]);
+    fails(capped.list(Next::offset("offset")), &[1, 2], ErrorKind::Incomplete).await;
+}
+
+#[tokio::test]
+async fn an_api_that_offers_more_after_every_full_page_may_end_with_an_empty_one() {
+    let (offset, end) = (|| Next::offset("offset"), r#"{"items": [], "has_more": false}"#);
+    let (first, second) =
+        (r#"{"items": [1], "has_more": true}"#, r#"{"items": [2], "has_more": true}"#);
+    for (next, pages) in [
+        (offset(), &[r#"{"items": [1], "next": "?limit=1&offset=1", "has_more": true}"#][..]),
+        (offset(), &[r#"{"items": [1], "next_offset": 1}"#]),
+        (offset(), &[r#"{"items": [1], "next_cursor": "b", "total_count": 1}"#]),
+        (offset(), &[r#"{"items": [1], "next": "b"}"#, r#"{"items": [2], "next": "c"}"#]),
+        (offset(), &[first, second]),
+        (offset().has_more("/has_more").unwrap(), &[first]),
+        (cursor(), &[r#"{"items": [1], "next": "b", "has_more": true}"#]),
+        (Next::url("/next").unwrap(), &[r#"{"items": [1], "next": "?b", "has_more": true}"#]),
+    ] {
+        let api = Api::bodies(&[pages, &[end]].concat());
+        assert_eq!(all(api.list(next)).await, up_to(pages.len() as u64), "{pages:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_repeated_page_is_no_end_while_a_sign_says_more() {
+    for next in [Next::offset("offset"), Next::number("page")] {
+        let list = |rest| {
+            let api = Api::bodies(&[&format!(r#"{{"items": [1], {rest}}}"#)]);
+            api.list(next.clone().repeat_is_end(true))
+        };
+        for rest in
+            [r#""total": 25"#, r#""numFound": 25"#, r#""has_more": true"#, r#""next": "?c=b""#]
+        {
+            fails(list(rest), &[1], ErrorKind::Incomplete).await;
+        }
+        for rest in [r#""total": 1"#, r#""cursor": "b""#] {
+            assert_eq!(all(list(rest)).await, [1]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_total_that_matches_does_not_outweigh_a_flag() {
+    let list = page("", r#""count": 1, "has_more": true"#).total_at("/count").unwrap();
+    fails(list, &[1], ErrorKind::Incomplete).await;
+}
+
+/// A list whose second and last page has this status, these items and these other members.
+fn second(status: u16, items: &str, rest: &str) -> Paginator {
+    let body = format!(r#"{{"items": [{items}], {rest}}}"#);
+    let api = Api::new(move |number, _| match number {
+        1 => ok(r#"{"items": [1], "next": "b"}"#),
+        _ => reply(status, "", body.clone()),
+    });
+    api.list_at(endpoint().query("state", "expired"), cursor())
+}
+
+#[tokio::test]
+async fn a_page_that_reports_an_error_fails_with_status_200_too() {
+    for (items, rest) in [
+        ("", r#""error": "backend timeout""#),
+        ("", r#""Error": {"code": 7, "message": "busy"}"#),
+        ("", r#""errors": [{"detail": "busy"}]"#),
+        ("", r#""errcode": 45009, "errmsg": "api freq out of limit""#),
+        ("", r#""ok": false"#),
+        ("", r#""id": "request-7", "error": "busy""#),
+        ("", r#""status": "INVALID_REQUEST""#),
+        ("", r#""status": "OVER_QUERY_LIMIT""#),
+        ("", r#""stat": "fail""#),
+        ("", r#""meta": {"code": 503}"#),
+        ("", r#""status": {"error_code": 1008}"#),
+        ("2", r#""error": "one shard did not answer""#),
+        ("2", r#""success": false"#),
+        ("2", r#""status": "error""#),
+    ] {
+        let error = fails(second(200, items, rest), &[1], ErrorKind::Reported).await;
+        assert!(error.to_string().contains(rest), "{error}");
+        all(second(200, items, rest).completeness_check(CompletenessCheck::Off)).await;
+    }
+    fails(second(202, "", r#""n": 1"#), &[1], ErrorKind::Reported).await;
+
+    let nested = Api::bodies(&[r#"{"result": {"rows": [], "error": "busy"}}"#]).list(cursor());
+    fails(nested.items_at("/result/rows").unwrap(), &[], ErrorKind::Reported).await;
+    let missing = Api::bodies(&[r#"{"error": "busy"}"#]).list(cursor()).allow_missing_items(true);
+    fails(missing, &[], ErrorKind::Shape).await;
+}
+
+#[tokio::test]
+async fn what_only_looks_like_an_error_is_none() {
+    for (items, rest) in [
+        ("", r#""error": null, "errors": [], "ok": true, "status": "ZERO_RESULTS""#),
+        ("", r#""errcode": 0, "errmsg": "ok", "code": 200, "status": "NO_ERROR""#),
+        ("", r#""error": {"code": "0", "message": ""}, "errorCode": "200""#),
+        ("", r#""error": "None", "error_count": 3, "errors": 3, "error_rate": 0.5"#),
+        ("", r#""status": "expired""#),
+        ("", r#""status": "transferred""#),
+        ("2", r#""id": 7, "status": "failed", "error": "step 3 crashed""#),
+        ("", r#""last_run": {"status": "failed", "error": "disk full"}"#),
+        ("2", r#""status": "failed", "code": 404"#),
+        ("2", r#""errors": [{"level": "warning", "detail": "deprecated"}]"#),
+    ] {
+        assert_eq!(all(second(200, items, rest)).await.len(), 1 + items.len(), "{rest}");
+    }
+    let job = |items| format!(r#"{{"id": 7, "status": "failed", "items": [{items}]}}"#);
+    assert_eq!(all(Api::bodies(&[&job("1"), &job("")]).list(Next::offset("offset"))).await, [1]);
+    let errors = Api::bodies(&[r#"{"errors": [1, 2]}"#]).list(cursor());
+    assert_eq!(all(errors.items_at("/errors").unwrap()).await, [1, 2]);
+    let past_end = [r#"{"items": [1], "numFound": 1}"#, r#"{"items": [], "error": "no more"}"#];
+    assert_eq!(all(Api::bodies(&past_end).list(Next::offset("offset"))).await, [1]);
+}

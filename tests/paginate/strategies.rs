@@ -85,6 +85,8 @@ async fn a_next_url_gains_only_the_parameters_that_it_lacks() {
     let api = Api::bodies(&[r#"{"items": [1], "url": "b?size=2&t=a+b"}"#, r#"{"items": [2]}"#]);
     let endpoint =
         Endpoint::new(format!("{URL}?top=1")).unwrap().query("size", 9).query("key", "k");
+    // Sent again, it would skip five items on every page.
+    let endpoint = endpoint.query("$skip", 5);
     assert_eq!(all(api.list_at(endpoint, Next::url("/url").unwrap())).await, [1, 2]);
     assert_eq!(api.urls()[1], "https://api.test/v1/b?size=2&t=a+b&key=k");
 }

@@ -326,7 +326,7 @@ fn pagination_takes_the_same_arguments() -> Checked<()> {
     let client = || tower::util::MapRequest::new(S::new(&["200"]), |request: Request<B>| request);
     let _ = async || -> [Result<u8, Failure>; 2] {
         [
-            endpoint.get_json(client()).await,
+            paginate::get_json(client(), endpoint.clone(), &[]).await,
             paginate::get_json(client(), "https://api.test/", &[("a", "b")]).await,
         ]
     };

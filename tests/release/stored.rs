@@ -1,4 +1,5 @@
-//! The files in `stored/` were written by the release 928c984, and must never be made anew.
+//! The files in `stored/` were written by the release 928c984, or by the one in their name, and
+//! must never be made anew.
 
 use crate::redis::Redis;
 use futures_util::TryStreamExt;
@@ -70,4 +71,21 @@ async fn a_checkpoint_resumes_within_its_page() {
     let checkpoint = serde_json::from_str(include_str!("stored/checkpoint.json")).unwrap();
     let rest = list.items_at("/items").unwrap().resume(checkpoint).unwrap().items::<u8>();
     assert_eq!(rest.try_collect::<Vec<_>>().await.unwrap(), [5, 6, 7]);
+}
+
+#[tokio::test]
+async fn a_checkpoint_of_57dfba5_resumes_at_its_link_and_keeps_its_count() {
+    for (last, is_whole) in [(40, true), (39, false)] {
+        let api = tower::service_fn(move |request: Request<String>| async move {
+            assert_eq!(request.uri(), "http://orders.test/?key=s3cret&page=3");
+            let page = serde_json::json!({ "items": Vec::from_iter(21..=last) });
+            Ok::<_, Infallible>(Response::new(page.to_string()))
+        });
+        let endpoint = Endpoint::new("http://orders.test/").unwrap().query("key", "s3cret");
+        let list = Paginator::new(api, endpoint, Next::url("/next").unwrap());
+        let stored = serde_json::from_str(include_str!("stored/checkpoint-57dfba5.json")).unwrap();
+        let rest = list.items_at("/items").unwrap().resume(stored).unwrap().items::<u8>();
+        let rest = rest.try_collect::<Vec<_>>().await.ok();
+        assert_eq!(rest, is_whole.then(|| Vec::from_iter(21..=40)));
+    }
 }

@@ -1,8 +1,10 @@
-//! The command line.
+//! The command line, and the strategy that it names.
 
-use super::strategy::STRATEGIES;
+use super::graphql::Query;
 use crate::settings::CommonOptions;
 use std::path::PathBuf;
+use tower::BoxError;
+use tower_http_retry::paginate::{Next, ParamLocation};
 
 /// Writes every item of a paginated JSON API, one to a line.
 ///
@@ -10,8 +12,12 @@ use std::path::PathBuf;
 #[derive(clap::Parser)]
 #[command(name = "export", version)]
 pub struct Arguments {
-    /// The first page. Without it, a built-in API with made-up orders and faults is exported
+    /// The first page
+    #[arg(required_unless_present = "demo")]
     pub url: Option<String>,
+    /// In place of a URL, export a built-in API with made-up orders and faults
+    #[arg(long, conflicts_with = "url")]
+    pub demo: bool,
     /// Write to this file, not to stdout. If it is stopped, the same command goes on
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -59,7 +65,7 @@ pub struct Arguments {
     /// Read a page without the items' field as empty
     #[arg(long)]
     pub allow_missing_items: bool,
-    /// Ignore signs that the list is not whole
+    /// Ignore signs that items are missing or doubled, and errors that a page reports
     #[arg(long)]
     pub no_check: bool,
     /// Fail if the list has more pages than this
@@ -80,4 +86,70 @@ impl Arguments {
     pub fn items(&self) -> &str {
         self.items.as_deref().unwrap_or("/items")
     }
+}
+
+const STRATEGIES: &str = "link, page:POINTER, cursor:POINTER, url:POINTER, offset, number, \
+    header:NAME, last:POINTER, scroll:POINTER or relay:POINTER";
+
+pub struct Strategy {
+    pub next: Next,
+    pub can_resume: bool,
+}
+
+pub fn strategy(arguments: &Arguments, query: Option<&Query>) -> Result<Strategy, BoxError> {
+    let default = if query.is_some() { "relay" } else { "page:/next_page" };
+    let text = arguments.next.as_deref().unwrap_or(default);
+    let (name, at) =
+        text.split_once(':').map_or((text, None), |(name, at)| (name, Some(at.trim())));
+    let name = name.trim().to_ascii_lowercase();
+    // In GraphQL a plain name is a variable's.
+    let param = |default: &str| match arguments.param.as_deref().unwrap_or(default) {
+        name if query.is_some() && !name.starts_with('/') => format!("/variables/{name}"),
+        name => name.into(),
+    };
+    let mut next = match (name.as_str(), at) {
+        ("link" | "url", _) if arguments.param.is_some() || arguments.param_in.is_some() => {
+            return Err(format!("--param has no meaning with --next {name}").into());
+        }
+        ("link", None) => Next::link(),
+        ("url", Some(pointer)) => Next::url(pointer)?,
+        ("page", Some(pointer)) => Next::page(pointer, param("page"))?,
+        ("cursor", Some(pointer)) => Next::cursor(pointer, param("cursor"))?,
+        ("offset", None) => Next::offset(param("offset")),
+        ("number", None) => Next::number(param("page")),
+        ("header", Some(name)) => Next::header(name.parse()?, param("cursor")),
+        ("last", Some(pointer)) => Next::last_item(pointer, param("starting_after"))?,
+        ("scroll", Some(pointer)) => Next::scroll(pointer, param("scroll_id"))?,
+        ("relay", connection) => relay(arguments, connection, query)?,
+        _ => return Err(format!("--next must be {STRATEGIES}").into()),
+    };
+    if let Some(flag) = &arguments.has_more {
+        next = next.has_more(flag)?;
+    }
+    if let Some(value) = &arguments.end_value {
+        next = next.end_value(value);
+    }
+    next = match arguments.param_in {
+        None => next,
+        Some(Place::Query) => next.send_in(ParamLocation::Query),
+        Some(Place::Header) => next.send_in(ParamLocation::Header),
+        Some(Place::Body) if arguments.data.is_some() || query.is_some() => next,
+        Some(Place::Body) => return Err("--param-in body needs -d or --graphql".into()),
+    };
+    Ok(Strategy { next: next.repeat_is_end(arguments.repeat_is_end), can_resume: name != "scroll" })
+}
+
+fn relay(
+    arguments: &Arguments,
+    connection: Option<&str>,
+    query: Option<&Query>,
+) -> Result<Next, BoxError> {
+    let variable = match (&arguments.param, query) {
+        (Some(name), _) => name.trim_start_matches('$'),
+        (None, Some(query)) => query.cursor_variable()?,
+        (None, None) if arguments.data.is_some() => "after",
+        (None, None) => return Err("--next relay needs --graphql FILE".into()),
+    };
+    let around_items = arguments.items().rsplit_once('/').map_or("", |(parent, _)| parent);
+    Ok(Next::relay(connection.unwrap_or(around_items), variable)?)
 }

@@ -1,16 +1,17 @@
 //! Makes the paginator that the arguments describe.
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, strategy};
 use super::graphql::Query;
-use super::{notes::note, strategy};
+use super::output::note;
 use crate::settings::Settings;
 use crate::waits::Waits;
-use crate::{partial_file, redirect, text_file, transport};
-use http::Response;
+use crate::{decode, partial_file, redirect, text_file, transport};
+use http::{HeaderValue, Request, Response, header::ACCEPT_ENCODING};
 use serde_json::json;
 use std::path::Path;
 use std::time::Duration;
 use tower::{BoxError, ServiceBuilder};
+use tower_http::decompression::DecompressionLayer;
 use tower_http_retry::paginate::{
     CompletenessCheck, Endpoint, JsonBody, Paginator, classify_graphql,
 };
@@ -26,7 +27,8 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 pub struct List {
     pub paginator: Paginator,
-    /// A digest of all that decides which items come. `None` if the list cannot be resumed.
+    /// A digest of the options that decide which items come; the paginator's own checkpoint
+    /// covers the headers. `None` if the list cannot be resumed.
     pub identity: Option<String>,
 }
 
@@ -36,7 +38,7 @@ pub async fn open(arguments: &Arguments) -> Result<List, BoxError> {
     let [data, next_data] =
         [&arguments.data, &arguments.next_data].map(|data| data.as_deref().map(read_data));
     let (data, next_data) = (data.transpose()?, next_data.transpose()?);
-    let strategy = strategy::choose(arguments, query.as_ref())?;
+    let strategy = strategy(arguments, query.as_ref())?;
     let (url, attempt_timeout, transport) = match &arguments.url {
         Some(url) => (url.clone(), ATTEMPT_TIMEOUT, transport::proxied::<String>()?),
         None => (super::demo::start().await?, super::demo::ATTEMPT_TIMEOUT, transport::unproxied()),
@@ -60,6 +62,10 @@ pub async fn open(arguments: &Arguments) -> Result<List, BoxError> {
             BufferResponseLayer::new(MAX_PAGE_SIZE)
                 .idle_timeout(settings.timeout("idle", IDLE_TIMEOUT)),
         )
+        // Within the buffer, so that the page limit counts decoded bytes.
+        .map_request(ask_for_no_encoding)
+        .layer(DecompressionLayer::new())
+        .map_response(decode::prepare)
         .service(transport);
 
     let endpoint = endpoint(&url, arguments, &settings)?
@@ -129,6 +135,12 @@ fn with_checks(paginator: Paginator, arguments: &Arguments) -> Result<Paginator,
 
 fn read_data(argument: &str) -> Result<String, String> {
     argument.strip_prefix('@').map_or(Ok(argument.into()), |path| text_file::read(Path::new(path)))
+}
+
+/// Unless `-H` asks for one. Some servers compress all the same.
+fn ask_for_no_encoding(mut request: Request<String>) -> Request<String> {
+    request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+    request
 }
 
 /// The paginator does the waiting.

@@ -3,7 +3,9 @@
 use crate::program::{Folder, Output, finish, lines_up_to};
 use crate::server::{Server, read_through, reply};
 use crate::site::{Site, Visit};
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
+use std::io::Write;
 use tokio::io::AsyncWriteExt;
 
 async fn export(site: &Site, options: &str, code: i32) -> Output {
@@ -38,7 +40,7 @@ async fn thirteen() -> Site {
 
 #[tokio::test]
 async fn the_built_in_api_gives_all_13_orders_through_four_faults() {
-    let output = Folder::new().run("export", 0).await;
+    let output = Folder::new().run("export --demo", 0).await;
     let id = |line| serde_json::from_str::<Value>(line).unwrap()["id"].as_u64().unwrap();
     assert!(output.stdout.lines().map(id).eq(1..=13));
     output.says("429").says("503").says("timed out").says("connection closed").says("complete: 13");
@@ -184,4 +186,23 @@ async fn a_cut_page_is_fetched_again() {
 async fn a_server_that_stays_down_is_reported_by_its_status() {
     let site = Site::new(|_| reply(503, "retry-after: 0", "down")).await;
     assert_ends(&site, "", 1, 0, "503 Service Unavailable: down (5 attempts").await;
+}
+
+#[tokio::test]
+async fn a_compressed_page_is_decoded_within_the_page_limit() {
+    let gzip = |data: &[u8]| {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(data).unwrap();
+        encoder.finish().unwrap()
+    };
+    let whole = gzip(br#"{"items": [1, 2]}"#);
+    // A body may have several members.
+    let bomb = [gzip(&[b' '; 1 << 20]).repeat(65), whole.clone()].concat();
+    let cut = whole[..whole.len() - 4].to_vec();
+    for (body, code, items, words) in
+        [(whole, 0, 2, "complete"), (bomb, 1, 0, "size limit"), (cut, 1, 0, "page 1")]
+    {
+        let site = Site::new(move |_| reply(200, "content-encoding: GZIP", body.clone())).await;
+        assert_ends(&site, "--retries 0", code, items, words).await;
+    }
 }

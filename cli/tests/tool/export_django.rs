@@ -50,4 +50,22 @@ async fn every_paginator_gives_all_230_orders_or_an_error() {
     let output = export(&format!("{graphql} fragile"), 1).await.says("order 150 is locked");
     assert_eq!(output.stdout.lines().count(), 100);
     export(&format!("{graphql} query --next link"), 1).await.says("pageInfo/hasNextPage is true");
+
+    let counting = [
+        ("number", "number"),
+        ("number", "url:/next"),
+        ("offset", "offset"),
+        ("offset", "url:/next"),
+    ];
+    for (run, (by, next)) in counting.into_iter().enumerate() {
+        let changing = |first: i32, last: u32| {
+            format!("{first}/{last}/by-{by}?run={run}.{first} --items /results --next {next}")
+        };
+        for first in [4, -2] {
+            let output = export(&changing(first, 230), 1).await.says("items have moved");
+            assert_eq!(output.stdout.lines().count(), 100);
+        }
+        let grown = export(&changing(1, 233), 0).await.stdout;
+        assert!(grown.starts_with(&orders("", "")) && grown.lines().count() == 233);
+    }
 }

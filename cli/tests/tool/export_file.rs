@@ -1,6 +1,7 @@
 //! `export -o`, stopped and run again.
 
-use crate::program::{Folder, lines_up_to};
+use crate::export_basics::param;
+use crate::program::{Folder, finish, lines_up_to};
 use crate::server::reply;
 use crate::site::Site;
 use serde_json::json;
@@ -86,4 +87,57 @@ async fn a_checkpoint_of_another_list_or_version_or_a_second_run_is_refused() {
         folder.run(&export, 1).await.says(cause);
     }
     assert_eq!(folder.read("out.part"), lines_up_to(20));
+}
+
+#[tokio::test]
+async fn a_missing_url_leaves_the_file_alone() {
+    let folder = Folder::new().with("out", "old");
+    folder.run("export -o out", 1).await.says("<URL>");
+    folder.run("export '' -o out", 1).await.says("http://");
+    assert_eq!((folder.read("out"), folder.names()), ("old".into(), vec!["out".to_owned()]));
+}
+
+#[tokio::test]
+async fn another_header_is_refused_and_a_renewed_credential_is_not() {
+    let is_broken = Arc::new(AtomicBool::new(true));
+    let (site, folder) = (numbers(4, is_broken.clone()).await, Folder::new());
+    let export = |headers| format!("export {} -o out {headers}", site.url("/"));
+    folder.run(&export("-H X-Tenant:a -H Authorization:old -H X-Api-Key:old"), 1).await;
+    is_broken.store(false, SeqCst);
+    for headers in ["-H X-Tenant:b", "", "-H X-Tenant:a -H X-Region:eu"] {
+        folder.run(&export(headers), 1).await.says("other headers; delete it to start over");
+    }
+    let renewed = export("-H X-Api-Key:new -H Authorization:new -H x-tenant:a");
+    folder.run(&renewed, 0).await.says("going on after 20 items");
+    assert_eq!(folder.read("out"), lines_up_to(40));
+}
+
+/// The files in `stored/57dfba5` were written by that release, and must never be made anew. They
+/// are for URLs at orders.test, so the site stands in as the proxy.
+#[tokio::test]
+async fn the_checkpoints_of_57dfba5_are_gone_on_from() {
+    let digits = |tens| "0123456789".repeat(tens);
+    let site = Site::new(move |visit| match param(visit, "page") {
+        Some(_) => reply(200, "", json!({ "items": Vec::from_iter(21..=40) }).to_string()),
+        None => {
+            let head = r#"etag: "v1" | content-range: bytes 1999999-2999999/3000000"#;
+            assert_eq!(visit.header("range"), "bytes=1999999-");
+            reply(206, head, "9".to_owned() + &digits(100_000))
+        }
+    });
+    let site = site.await;
+    let folder = Folder::new()
+        .with("orders.checkpoint", include_str!("stored/57dfba5/orders.checkpoint"))
+        .with("orders.part", include_str!("stored/57dfba5/orders.part"))
+        .with("file.checkpoint", include_str!("stored/57dfba5/file.checkpoint"))
+        .with("file.part", digits(200_000));
+    for command in [
+        "export http://orders.test/ --query key=s3cret -H X-Tenant:a --next url:/next -o orders",
+        "fetch http://orders.test/file --continue -o file",
+    ] {
+        finish(folder.command(command).env("http_proxy", site.url("")), 0).await;
+    }
+    assert_eq!(folder.read("orders"), lines_up_to(40));
+    assert!(folder.read("file") == digits(300_000));
+    assert_eq!(site.visits().len(), 2);
 }

@@ -22,6 +22,7 @@ mod crawl_restarts;
 mod crawl_robots;
 mod crawl_shared;
 mod export;
+mod export_advice;
 mod export_basics;
 mod export_django;
 mod export_file;

@@ -65,12 +65,12 @@ pub(super) enum Clarity {
 }
 
 /// Letters only, in lower case, so that every style of naming reads the same.
-pub(super) fn plain(name: &str) -> String {
+pub(in crate::paginate) fn plain(name: &str) -> String {
     // The limit keeps `is_made_of` quick.
     name.chars().filter(char::is_ascii_alphabetic).take(48).collect::<String>().to_lowercase()
 }
 
-pub(super) fn is_one_of(name: &str, words: &str) -> bool {
+pub(in crate::paginate) fn is_one_of(name: &str, words: &str) -> bool {
     words.split(' ').any(|word| word == name)
 }
 
@@ -121,7 +121,8 @@ pub(super) fn of_flag(name: &str) -> Option<(Topic, Clarity)> {
 /// The topic of any other name. `list` is the plain name of the items' own field.
 pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
     let has = |words: &str| words.split(' ').any(|word| name.contains(word));
-    let counts = "total count number num nb of found matched matching available odata";
+    let counts =
+        "total count number num nb of found matched matching available odata filteredtable";
     Some(match name {
         "next" | "continue" | "nextid" | "nextnumber" => (Topic::Lead, Clarity::Nearby),
         "lastevaluatedkey" => (Topic::Lead, Clarity::Anywhere),

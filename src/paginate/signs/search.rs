@@ -1,7 +1,7 @@
 //! Finds what a page says about its list, in its headers and around its items.
 
 use super::names::{self, Clarity, NOUNS, Topic, is_one_of, plain};
-use crate::paginate::pointer::{self, Elements, Pointer, members};
+use crate::paginate::pointer::{self, Elements, members};
 use crate::paginate::{PageView, next_link};
 use http::HeaderMap;
 
@@ -16,13 +16,26 @@ pub(in crate::paginate) struct Sign {
     pub(super) place: String,
     /// A count, or 1 and 0 for true and false.
     pub(super) number: u64,
+    pub(super) lead: Option<Lead>,
+}
+
+pub(super) struct Lead {
     /// The strategy that would follow it.
-    pub(super) strategy: Option<String>,
+    pub(super) strategy: String,
+    /// The link or cursor.
+    pub(super) target: String,
+}
+
+impl Lead {
+    /// `value` is JSON, or a header's text.
+    fn new(strategy: String, value: &str) -> Self {
+        Self { strategy, target: serde_json::from_str(value).unwrap_or_else(|_| value.into()) }
+    }
 }
 
 /// The largest sign of each sort, and the first among equals.
-pub(super) fn search(page: &PageView, items: &Pointer) -> Vec<Sign> {
-    let path: Vec<_> = items.tokens().collect();
+pub(super) fn search(page: &PageView) -> Vec<Sign> {
+    let path: Vec<_> = page.items_pointer.tokens().collect();
     let mut search =
         Search { list: path.last().map_or_else(String::new, |key| plain(key)), signs: Vec::new() };
     search.headers(page.headers());
@@ -72,8 +85,8 @@ impl Level<'_> {
 
 impl Search {
     fn headers(&mut self, headers: &HeaderMap) {
-        if matches!(next_link(headers), Ok(Some(_))) {
-            self.add_lead("the Link header".into(), true, "link".into());
+        if let Ok(Some(link)) = next_link(headers) {
+            self.add_lead("the Link header".into(), Lead::new("link".into(), &link));
         }
         let has_estimate = headers.iter().any(|(name, value)| {
             let value = value.to_str().unwrap_or_default();
@@ -108,10 +121,11 @@ impl Search {
             } else if let Some((topic, clarity, number)) =
                 names::header_endings(name).find_map(|ending| self.read(&ending, value))
             {
-                let strategy = (topic == Topic::Lead).then(|| format!("header:{name}"));
+                let lead =
+                    (topic == Topic::Lead).then(|| Lead::new(format!("header:{name}"), value));
                 let is_estimate = topic.is_count() && (has_estimate || names::is_estimate(name));
                 let is_clear = clarity != Clarity::Never && !is_estimate;
-                self.add(topic, is_clear, place(), number, strategy);
+                self.add(topic, is_clear, place(), number, lead);
             }
         }
     }
@@ -181,14 +195,15 @@ impl Search {
                     Clarity::InContext => is_about_paging || json.contains("\"relation\""),
                     Clarity::Never => false,
                 };
-                let strategy = match topic {
-                    Topic::Lead => Some(strategy_for(name, &place(key), json)),
+                let lead = match topic {
+                    Topic::Lead => Some(lead_in(name, &place(key), json)),
                     Topic::More if level.name == "pageinfo" && name == "hasnextpage" => {
-                        level.pointer.strip_suffix("/pageInfo").map(|at| format!("relay:{at}"))
+                        let connection = level.pointer.strip_suffix("/pageInfo");
+                        connection.map(|at| Lead::new(format!("relay:{at}"), ""))
                     }
                     _ => None,
                 };
-                self.add(topic, is_clear, place(key), number, strategy);
+                self.add(topic, is_clear, place(key), number, lead);
             } else if name == "unreachable" && level.is_near && Elements(json).next().is_some() {
                 self.add(Topic::Partial, true, place(key), 1, None);
             } else if json.starts_with(['{', '[']) {
@@ -212,8 +227,8 @@ impl Search {
             };
             let target =
                 link.iter().find(|(key, json)| is_one_of(key, "href url uri") && leads_on(json));
-            if let Some((key, _)) = target.filter(|_| link.iter().any(is_next)) {
-                self.add_lead(place.into(), true, format!("url:{place}/{index}/{key}"));
+            if let Some((key, json)) = target.filter(|_| link.iter().any(is_next)) {
+                self.add_lead(place.into(), Lead::new(format!("url:{place}/{index}/{key}"), json));
             }
         }
     }
@@ -239,8 +254,8 @@ impl Search {
         Some((topic, clarity, number))
     }
 
-    fn add_lead(&mut self, place: String, is_clear: bool, strategy: String) {
-        self.add(Topic::Lead, is_clear, place, 1, Some(strategy));
+    fn add_lead(&mut self, place: String, lead: Lead) {
+        self.add(Topic::Lead, true, place, 1, Some(lead));
     }
 
     fn add(
@@ -249,10 +264,10 @@ impl Search {
         is_clear: bool,
         place: String,
         number: u64,
-        strategy: Option<String>,
+        lead: Option<Lead>,
     ) {
         let sort = |sign: &Sign| (sign.topic, sign.is_clear, sign.number == 0);
-        let new = Sign { topic, is_clear, place, number, strategy };
+        let new = Sign { topic, is_clear, place, number, lead };
         match self.signs.iter_mut().find(|old| sort(old) == sort(&new)) {
             Some(old) if old.number < number => *old = new,
             Some(_) => {}
@@ -287,17 +302,20 @@ fn leads_on(value: &str) -> bool {
     }
 }
 
-fn strategy_for(name: &str, place: &str, json: &str) -> String {
+fn lead_in(name: &str, place: &str, json: &str) -> Lead {
     let is_url = |json: &str| {
         ["\"http:", "\"https:", "\"/", "\"\\/", "\"?"].iter().any(|start| json.starts_with(start))
     };
-    match members(json).iter().find(|(_, json)| is_url(json)) {
-        Some((key, _)) => format!("url:{place}/{:.80}", pointer::escape(key)),
-        None if is_url(json) => format!("url:{place}"),
-        None if name.contains("scroll") => format!("scroll:{place}"),
-        None if name.contains("page") && count(json).is_some() => format!("page:{place}"),
-        None => format!("cursor:{place}"),
-    }
+    let strategy = match members(json).iter().find(|(_, json)| is_url(json)) {
+        Some((key, url)) => {
+            return Lead::new(format!("url:{place}/{:.80}", pointer::escape(key)), url);
+        }
+        None if is_url(json) => "url",
+        None if name.contains("scroll") => "scroll",
+        None if name.contains("page") && count(json).is_some() => "page",
+        None => "cursor",
+    };
+    Lead::new(format!("{strategy}:{place}"), json)
 }
 
 fn title_case(name: &str) -> String {

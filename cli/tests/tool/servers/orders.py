@@ -1,6 +1,8 @@
 """230 made-up orders behind Django REST framework's paginators and a Graphene Relay connection.
 
 Usage: orders.py PORT DATABASE
+
+Under /FIRST/LAST/, the orders become those from FIRST to LAST after the first request of a `run`.
 """
 
 import sys
@@ -57,6 +59,20 @@ def orders(paginator):
     )
 
 
+def changing(paginator):
+    runs = set()
+
+    def view(request, first, last):
+        is_first = request.GET["run"] not in runs
+        runs.add(request.GET["run"])
+        numbers = range(1, 231) if is_first else range(int(first), last + 1)
+        Order.objects.all().delete()
+        Order.objects.bulk_create(Order(number) for number in numbers)
+        return orders(paginator)(request)
+
+    return view
+
+
 class OrderNode(DjangoObjectType):
     class Meta:
         model = Order
@@ -79,6 +95,8 @@ urlpatterns = [
     path("by-number", orders(pagination.PageNumberPagination)),
     path("by-offset", orders(pagination.LimitOffsetPagination)),
     path("by-cursor", orders(ByCursor)),
+    path("<first>/<int:last>/by-number", changing(pagination.PageNumberPagination)),
+    path("<first>/<int:last>/by-offset", changing(pagination.LimitOffsetPagination)),
     path("graphql", GraphQLView.as_view(schema=graphene.Schema(query=Query))),
 ]
 

@@ -1,13 +1,15 @@
-//! Goes from page to page, and decides whether the list has ended or failed.
+//! Goes from page to page, until the list ends or fails.
 
-use super::document::Document;
+mod checks;
+
+use super::checkpoint::{Fingerprint, Position, Previous};
+use super::doubles::{RecentItems, RecentPages, identity};
 use super::fetch::Client;
-use super::fingerprint::RecentFingerprints;
+use super::next::{Context, Onward, Source};
+use super::page::Document;
 use super::settings::Settings;
-use super::signs::{Ending, Signs};
-use super::step::Position;
-use super::strategy::{Context, Onward, Source, Strategy};
-use super::{Checkpoint, CompletenessCheck, Error, ErrorKind, PageView, graphql};
+use super::signs::{End, Signs};
+use super::{Checkpoint, Error, ErrorKind, PageView, failure};
 use crate::attempt::{Attempt, ErrorClass, History};
 use http::StatusCode;
 use url::Url;
@@ -17,31 +19,50 @@ pub(super) struct Pager {
     settings: Settings,
     /// Where the reader is once it has taken all that was handed out.
     pub(super) at: Checkpoint,
-    seen: RecentFingerprints,
+    seen: RecentPages,
+    items: RecentItems,
     pages_read: u64,
     /// Until the server refuses a link to which the endpoint's parameters were added.
     completes_links: bool,
+    /// Whether a second reading of a page can show what has changed.
+    rereads: bool,
     /// The caller's own offset or page number.
     first_number: Option<u64>,
     /// A failure to go on from the latest page, whose items are delivered first.
     failure: Option<Error>,
 }
 
+/// A page that is being delivered.
+pub(super) struct CurrentPage {
+    pub(super) view: PageView,
+    /// Where the undelivered items begin in the page's text.
+    pub(super) rest: usize,
+    /// The places before and after those items.
+    pub(super) start: Checkpoint,
+    pub(super) end: Checkpoint,
+}
+
 impl Pager {
-    pub(super) fn new(client: Client, settings: Settings, at: Checkpoint) -> Self {
-        let mut seen = RecentFingerprints::default();
+    pub(super) fn new(client: Client, settings: Settings, mut at: Checkpoint) -> Self {
+        at.request = Some(settings.fingerprint());
+        let mut seen = RecentPages::default();
         // A link may lead back to the first page.
-        seen.insert(Position::Url(settings.endpoint.url.as_str().into()).fingerprint());
-        at.seen.iter().for_each(|&fingerprint| seen.insert(fingerprint));
+        let first = settings.endpoint.without_credentials(settings.endpoint.url.clone());
+        let first = Position::Url(first).fingerprint();
+        for &fingerprint in at.seen.iter().chain([&first]) {
+            seen.insert(fingerprint, ());
+        }
         let (first_number, failure) = match settings.first_number() {
             Ok(number) => (number, None),
             Err(error) => (None, Some(error)),
         };
         Self {
+            rereads: settings.body.as_ref().is_none_or(|body| body.is_read_only),
             client,
             settings,
             at,
             seen,
+            items: RecentItems::default(),
             pages_read: 0,
             completes_links: true,
             first_number,
@@ -49,24 +70,29 @@ impl Pager {
         }
     }
 
-    /// The next page, and where the undelivered items begin in its text.
-    pub(super) async fn advance(&mut self) -> Result<Option<(PageView, usize)>, Error> {
+    pub(super) async fn advance(&mut self) -> Result<Option<CurrentPage>, Error> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
-        let Some(position) = self.at.position.clone() else { return Ok(None) };
-        let Some(page) = self.fetch(&position).await? else {
-            self.at.turn_page(None);
-            return Ok(None);
+        let (position, page, signs, count) = loop {
+            let Some(position) = self.at.position.clone() else { return Ok(None) };
+            let Some(page) = self.fetch(&position).await? else {
+                return self.end(None).await.map(|()| None);
+            };
+            let signs = Signs::of(&page);
+            if self.settings.checks() {
+                signs.check_page(&page)?;
+            }
+            let count = self.possible_count(&page, &signs)?;
+            if !self.has_previous_grown(&page, &position, count).await? {
+                break (position, page, signs, count);
+            }
+            self.at.turn_back();
         };
-        let signs = Signs::of(&page, &self.settings.items.pointer);
-        if self.settings.check != CompletenessCheck::Off {
-            signs.check_page(&page)?;
-        }
         let rest = page.skip(&self.at)?;
         self.note_totals(&page, &signs)?;
 
-        self.seen.insert(position.fingerprint());
+        self.seen.insert(position.fingerprint(), ());
         let onward = self.onward(&page, &position, &signs);
         let leads_back = match (&onward, self.settings.next.source()) {
             (_, Some(Source::Scroll(_))) => None,
@@ -78,19 +104,21 @@ impl Pager {
         if self.is_copy(&page, &position, leads_back.is_some()) {
             self.at.seen = leads_back.into_iter().chain([page.fingerprint]).collect();
             // Some servers answer a number past the end with the last page.
-            if !(self.is_by_number() && self.has_stated_count()) {
-                self.repeat(
-                    "the server sent the same items again; does it know the parameter, \
-                     or was that its end value?",
-                )?;
+            if self.settings.is_by_number() && self.has_stated_count() {
+                return self.end(None).await.map(|()| None);
             }
-            self.check_total()?;
-            self.at.turn_page(None);
-            return Ok(None);
+            self.repeat(
+                "the server sent the same items again; does it know the parameter, \
+                 or was that its end value?",
+            )?;
+            return self.end(Some((&page, &signs, End::Copy))).await.map(|()| None);
         }
+        self.check_doubles(&page, rest, &position, count)?;
 
-        self.seen.insert(page.fingerprint);
+        let start = self.at.clone();
+        self.seen.insert(page.fingerprint, ());
         self.at.move_past(page.count, page.fingerprint);
+        self.at.trail.count = count.or(self.at.trail.count);
         let onward = match leads_back {
             Some(_) => self
                 .repeat(
@@ -100,15 +128,23 @@ impl Pager {
                 .map(|()| Onward::DeclaredEnd),
             None => onward,
         };
-        self.failure = onward.and_then(|onward| self.turn_page(onward, &page, &signs)).err();
-        Ok(Some((page, rest)))
+        self.failure = match onward {
+            Ok(Onward::To(next)) => {
+                self.turn_page(&page, position, next, &signs);
+                None
+            }
+            Ok(Onward::End) => self.end(Some((&page, &signs, End::Plain))).await.err(),
+            Ok(Onward::DeclaredEnd) => self.end(Some((&page, &signs, End::Declared))).await.err(),
+            Err(error) => Some(error),
+        };
+        Ok(Some(CurrentPage { view: page, rest, start, end: self.at.clone() }))
     }
 
     /// `None` if the server refuses a page at which its own count says that the list ends.
     async fn fetch(&mut self, position: &Position) -> Result<Option<PageView>, Error> {
         let may_be_past_end = self.settings.next.needs_request_past_end()
             && self.at.skip == 0
-            && self.at.total.is_none_or(|total| total == self.reached());
+            && self.at.total.is_none_or(|total| self.has_reached(total));
         let max_pages = self.settings.max_pages;
         let at_limit = self.pages_read >= max_pages;
         let over_limit = || {
@@ -119,27 +155,36 @@ impl Pager {
             return Err(over_limit());
         }
 
-        let mut document = match self.request(position).await {
+        let page = match self.read(position).await {
             Err(error) if may_be_past_end && self.has_stated_count() && self.is_no_page(&error) => {
                 return Ok(None);
             }
             result => result?,
         };
+        // Some servers call it an error that nothing is left.
+        let is_past_end = may_be_past_end && page.count == 0 && self.has_stated_count();
+        if (self.settings.checks() || page.items.is_empty()) && !is_past_end {
+            failure::check(&page, &mut self.at.trail)?;
+        }
+        if at_limit && page.count > 0 {
+            return Err(over_limit());
+        }
+        self.pages_read += 1;
+        Ok(Some(page))
+    }
+
+    async fn read(&mut self, position: &Position) -> Result<PageView, Error> {
+        let mut document = self.request(position).await?;
         let Settings { next, items, final_uri, .. } = &self.settings;
         let arrived = final_uri(&document.head.extensions);
         if let Some(url) = arrived.and_then(|uri| Url::parse(&uri.to_string()).ok()) {
             document.url = url;
         }
         if self.settings.is_graphql() {
-            graphql::check(&document)?;
+            failure::check_graphql(&document)?;
         }
         let was_promised = *position != Position::First && !next.needs_request_past_end();
-        let page = PageView::new(document, items, was_promised, &self.at)?;
-        if at_limit && page.count > 0 {
-            return Err(over_limit());
-        }
-        self.pages_read += 1;
-        Ok(Some(page))
+        PageView::new(document, items, was_promised, &self.at)
     }
 
     async fn request(&mut self, position: &Position) -> Result<Document, Error> {
@@ -151,9 +196,14 @@ impl Pager {
             Ok(document) => document.head.extensions.get(),
             Err(error) => error.history(),
         };
-        if moves_server_on && result.is_ok() && history.is_some_and(may_have_lost_a_reply) {
+        if let Ok(document) = &result
+            && moves_server_on
+            && history.is_some_and(may_have_lost_a_reply)
+        {
             let message = "a reply was lost, and the server may have moved on to the page after it";
-            return Err(Error::new(ErrorKind::Incomplete, message));
+            return Err(
+                Error::new(ErrorKind::Incomplete, message).with_status(document.head.status)
+            );
         }
         let error = match result {
             Err(error)
@@ -180,7 +230,9 @@ impl Pager {
     }
 
     fn note_totals(&mut self, page: &PageView, signs: &Signs) -> Result<(), Error> {
-        if let Some(total) = &self.settings.total {
+        // What was added after the last item is not missing.
+        let is_past_end = page.count == 0 && self.has_stated_count();
+        if let Some(total) = self.settings.total.as_ref().filter(|_| !is_past_end) {
             self.at.total = self.at.total.max(total.read(&page.document)?);
         }
         // A count that is made from a page's rows is 0 past the end.
@@ -203,12 +255,12 @@ impl Pager {
             first_offset: self.first_offset(),
             page_number: sent_number
                 .or(self.first_number)
-                .unwrap_or((!signs.is_page_zero()).into()),
+                .unwrap_or((signs.page_number() != Some(0)).into()),
         };
         match next.strategy.onward(page, &context)? {
             Onward::To(Position::Url(link)) => {
                 let url = endpoint.origins.admit("the next link", &page.document.url, &link)?;
-                Ok(Onward::To(Position::Url(url.into())))
+                Ok(Onward::To(Position::Url(endpoint.without_credentials(url))))
             }
             Onward::End | Onward::DeclaredEnd if says_more == Some(true) => {
                 let message = "the end flag says that more remain, but nothing leads to them";
@@ -226,7 +278,7 @@ impl Pager {
         // Asking for an end value can start the list over, whose first page may have changed since.
         let has_started_over = leads_back
             && !next.repeat_is_end
-            && position.value().is_some_and(|value| matches!(value.trim_matches('"'), "0" | "-1"));
+            && position.value().is_some_and(|value| matches!(value, "0" | "-1"));
         page.count > 0
             && (has_started_over
                 || self.seen.contains(page.fingerprint) && (leads_back || is_unvouched))
@@ -240,56 +292,53 @@ impl Pager {
         }
     }
 
-    fn turn_page(&mut self, onward: Onward, page: &PageView, signs: &Signs) -> Result<(), Error> {
-        if let Onward::To(position) = onward {
-            self.at.turn_page(Some(position));
-            return Ok(());
+    fn turn_page(&mut self, page: &PageView, position: Position, next: Position, signs: &Signs) {
+        let is_counting = matches!(
+            self.settings.next.source(),
+            Some(Source::Offset | Source::Number | Source::LastItem(_))
+        );
+        let counts_pages = !self.settings.begins_midway() && self.first_offset() <= 1;
+        let (trail, last) = (&mut self.at.trail, page.last_item());
+        trail.promise = signs.promise(page, &next, !is_counting, counts_pages);
+        if position == Position::First
+            && !(self.settings.is_by_number() && signs.page_number().is_some())
+        {
+            trail.first = page.all_items().next().map(identity);
         }
-        self.check_total()?;
-        let Settings { next, total, check, .. } = &self.settings;
-        // A total that matched has settled it, and a function may stop early on purpose.
-        let is_settled = total.is_some() || matches!(next.strategy, Strategy::Custom(_));
-        if *check != CompletenessCheck::Off && !is_settled {
-            let ending = Ending {
-                check: *check,
-                is_declared: matches!(onward, Onward::DeclaredEnd),
-                reached: (!self.settings.begins_midway()).then(|| self.reached()),
-                stated: self.at.stated_count,
-            };
-            signs.check_end(page, &ending)?;
+        if page.count > 0 {
+            let (items, fingerprint) = (page.count, page.fingerprint);
+            let (last, last_id) = (Fingerprint::of(last), identity(last));
+            trail.previous = Some(Previous { position, items, fingerprint, last, last_id });
         }
-        self.at.turn_page(None);
-        Ok(())
-    }
-
-    fn check_total(&self) -> Result<(), Error> {
-        self.settings
-            .total
-            .as_ref()
-            .map_or(Ok(()), |total| total.check(self.at.total, self.reached()))
+        self.at.turn_page(Some(next));
     }
 
     /// Whether there are as many items as the API says, in the named total or else in its own way.
     fn has_stated_count(&self) -> bool {
-        let stated =
-            if self.settings.total.is_some() { self.at.total } else { self.at.stated_count };
-        stated == Some(self.reached())
+        let Checkpoint { total, stated_count, trail, .. } = &self.at;
+        // A list that has grown meets its latest count.
+        let counts = match self.settings.total {
+            Some(_) => [*total, None],
+            None => [*stated_count, stated_count.and(trail.count)],
+        };
+        counts.into_iter().flatten().any(|count| self.has_reached(count))
+    }
+
+    /// The caller's own offset may count from 0 or from 1.
+    fn has_reached(&self, count: u64) -> bool {
+        count == self.reached() || self.first_offset() > 0 && count == self.reached() - 1
     }
 
     fn is_no_page(&self, error: &Error) -> bool {
         match error.status() {
             Some(StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE) => true,
-            Some(StatusCode::BAD_REQUEST) => self.is_by_number(),
+            Some(StatusCode::BAD_REQUEST) => self.settings.is_by_number(),
             _ => false,
         }
     }
 
-    fn is_by_number(&self) -> bool {
-        matches!(self.settings.next.source(), Some(Source::Number))
-    }
-
     fn first_offset(&self) -> u64 {
-        self.first_number.filter(|_| !self.is_by_number()).unwrap_or(0)
+        self.first_number.filter(|_| !self.settings.is_by_number()).unwrap_or(0)
     }
 
     fn reached(&self) -> u64 {
