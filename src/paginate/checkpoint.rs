@@ -49,6 +49,8 @@ pub(super) struct Trail {
     /// The latest number that may be a count of all items.
     pub(super) count: Option<u64>,
     pub(super) promise: Option<Promise>,
+    /// An item that came twice, so that a resumed stream refuses it too.
+    pub(super) doubled: Option<Fingerprint>,
     /// One page has held two equal items, so equal ones on two pages prove nothing.
     pub(super) has_alike: bool,
     /// A page with items has had a status such as `failed`, so that is what the list is about.

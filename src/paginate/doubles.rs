@@ -50,9 +50,9 @@ impl RecentItems {
         trail: &mut Trail,
     ) -> Option<Double> {
         let previous = trail.previous.as_ref();
-        if let Some(previous) = previous {
-            // It is all that a resumed stream knows.
-            self.insert(previous.last, 0);
+        // These are all that a resumed stream knows.
+        for known in previous.map(|it| it.last).into_iter().chain(trail.doubled) {
+            self.insert(known, 0);
         }
         // `run` counts the known items with which the page begins.
         let (mut count, mut run, mut joins, mut has_id) = (0, 0, false, false);
@@ -61,7 +61,9 @@ impl RecentItems {
             match self.insert(fingerprint, page) {
                 Some(earlier) if earlier == page => trail.has_alike = true,
                 Some(_) => {
-                    has_id = has_id || id(item).is_some();
+                    if !has_id && id(item).is_some() {
+                        (has_id, trail.doubled) = (true, Some(fingerprint));
+                    }
                     if run == count {
                         run += 1;
                         joins |= previous.is_some_and(|it| it.last == fingerprint);

@@ -133,7 +133,11 @@ async fn doubles_show_without_a_count_and_across_a_resume() {
     ];
     let api = Api::bodies(&pages);
     let (found, error) = numbers(|| api.list(cursor()), false).await;
-    assert_eq!((found, error.unwrap().kind()), (vec![1, 2], ErrorKind::Repeat));
+    let error = error.unwrap();
+    assert_eq!((found, error.kind()), (vec![1, 2], ErrorKind::Repeat));
+    let resumed = || api.list(cursor()).resume(stored(error.checkpoint().unwrap())).unwrap();
+    let (found, again) = numbers(resumed, false).await;
+    assert_eq!((found, again.unwrap().kind()), (vec![], ErrorKind::Repeat));
     let api = Api::bodies(&pages);
     let unchecked = || api.list(cursor()).completeness_check(CompletenessCheck::Off);
     assert_eq!(numbers(unchecked, false).await.0, [1, 2, 3, 1]);
