@@ -64,6 +64,7 @@ pub mod hint;
 #[cfg(feature = "paginate")]
 pub mod paginate;
 pub mod prepare;
+pub mod redirect;
 #[cfg(feature = "reqwest")]
 pub mod reqwest;
 pub mod resume;

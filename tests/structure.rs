@@ -10,7 +10,7 @@ use syn::{ItemMod, ItemUse, UseTree, Visibility};
 const ROWS: [&[&str]; 10] = [
     &["util"],
     &["hint"],
-    &["backoff"],
+    &["backoff", "redirect"],
     &["attempt"],
     &["error", "telemetry"],
     &["body", "classify", "store"],

@@ -1,13 +1,11 @@
 //! URLs that can be fetched, and redirects between them. No message repeats a query, which may hold
 //! a secret.
 
-use http::header::LOCATION;
-use http::{HeaderMap, HeaderName, Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use std::time::{Duration, SystemTime};
 use tower_http_retry::hint;
+use tower_http_retry::redirect::{MAX_REDIRECTS, Redirect, may_leave_origin};
 use url::{ParseError, Url};
-
-const MAX_REDIRECTS: usize = 20;
 
 /// What sites call the page that they send a stranger to, in letters alone.
 const LOGIN_NAMES: [&str; 5] = ["login", "logon", "signin", "signon", "servicelogin"];
@@ -31,29 +29,6 @@ pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
     Ok(url)
 }
 
-/// Whether the header describes the content, states a precondition or says what the client takes.
-/// Any other might be a credential: API keys go by many names.
-pub fn may_leave_origin(name: &HeaderName) -> bool {
-    let name = name.as_str();
-    name.starts_with("content-")
-        || is_precondition(name)
-        || matches!(
-            name,
-            "accept"
-                | "accept-encoding"
-                | "accept-language"
-                | "cache-control"
-                | "from"
-                | "range"
-                | "user-agent"
-        )
-}
-
-/// Such as `If-Match` or `x-goog-if-generation-match`.
-pub fn is_precondition(name: &str) -> bool {
-    name.split('-').any(|word| word == "if")
-}
-
 /// A place in a chain of redirects.
 #[derive(Clone)]
 pub struct Hop {
@@ -75,11 +50,11 @@ impl Hop {
 
     /// Where this hop's response leads, if it is a redirect.
     pub fn next<B>(&self, response: &Response<B>) -> Result<Option<Self>, String> {
-        let Some(location) = location(response) else { return Ok(None) };
+        let Some(redirect) = Redirect::of(response) else { return Ok(None) };
         if self.redirects == MAX_REDIRECTS {
             return Err(format!("it redirects more than {MAX_REDIRECTS} times"));
         }
-        let url = (parse_url(&String::from_utf8_lossy(location), Some(&self.url)))
+        let url = (parse_url(redirect.location(), Some(&self.url)))
             .map_err(|cause| format!("it redirects to a bad URL: {cause}"))?;
         let has_left_origin = self.has_left_origin || url.origin() != self.url.origin();
         Ok(Some(Self { url, redirects: self.redirects + 1, has_left_origin }))
@@ -102,8 +77,7 @@ impl Hop {
 
 /// The wait that a redirect asks for before it is followed (RFC 9110, 10.2.3).
 pub fn wait<B>(response: &Response<B>) -> Option<Duration> {
-    location(response)?;
-    hint::retry_after(response.headers(), SystemTime::now()).filter(|wait| !wait.is_zero())
+    Redirect::of(response)?.wait()
 }
 
 /// The wait that a 202 to a GET asks for. Its body is then a notice, and not what was asked for.
@@ -131,9 +105,4 @@ pub fn check_login(first: &Url, last: &Url) -> Result<(), String> {
 
 pub fn describe_wait(wait: Duration) -> String {
     format!("waiting {:.1}s: a redirect asks for it with Retry-After", wait.as_secs_f64())
-}
-
-fn location<B>(response: &Response<B>) -> Option<&[u8]> {
-    let location = response.headers().get(LOCATION)?.as_bytes();
-    matches!(response.status().as_u16(), 301..=303 | 307 | 308).then_some(location)
 }

@@ -9,6 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 use tower_http_retry::block::{BlockLayer, Counters, Lane};
+use tower_http_retry::redirect::may_leave_origin;
 use tower_http_retry::store::RedisStore;
 use tower_http_retry::{SettingError, ThrottleLayer};
 use url::{Origin, Url};
@@ -101,7 +102,7 @@ impl Options {
     /// A credential belongs to one origin, and only the user knows which.
     pub fn check_headers(&self, headers: &HeaderMap, pages: &[Page]) -> Result<(), String> {
         let is_mixed = pages.windows(2).any(|pair| pair[0].url.origin() != pair[1].url.origin());
-        match headers.keys().find(|name| !redirect::may_leave_origin(name)) {
+        match headers.keys().find(|name| !may_leave_origin(name)) {
             Some(name) if is_mixed && self.headers_for.is_empty() => Err(format!(
                 "the list has several origins, and the header {name} may be a credential; \
                  say where it goes with --headers-for ORIGIN, or --headers-for '*'"

@@ -7,7 +7,7 @@ use crate::settings::Settings;
 use crate::transport;
 use crate::waits::Waits;
 use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderName, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use std::io;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use tower::util::BoxCloneService;
 use tower::{BoxError, Service, ServiceBuilder};
 use tower_http_retry::body::RemakeBody;
 use tower_http_retry::classify::Verdict;
+use tower_http_retry::redirect::is_precondition;
 use tower_http_retry::{BufferResponseLayer, Error, ResumeLayer, RetryLayer, StandardLayer};
 use url::Url;
 
@@ -137,10 +138,10 @@ impl Redirects {
             if becomes_get(status, &head.method) {
                 // A write's preconditions were about what it changed, not about its result.
                 let was_write = std::mem::replace(&mut head.method, Method::GET) != Method::GET;
-                let is_spent = |name: &str| {
-                    name.starts_with("content-") || was_write && redirect::is_precondition(name)
+                let is_spent = |name: &HeaderName| {
+                    name.as_str().starts_with("content-") || was_write && is_precondition(name)
                 };
-                let kept = head.headers.iter().filter(|(name, _)| !is_spent(name.as_str()));
+                let kept = head.headers.iter().filter(|(name, _)| !is_spent(name));
                 head.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
                 head.extensions.remove::<RemakeBody>();
                 has_body = false;
