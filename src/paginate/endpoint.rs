@@ -4,14 +4,12 @@ use super::checkpoint::Pair;
 use super::secrets::Secrets;
 use super::signs::{is_one_of, plain};
 use super::{Error, ErrorKind};
+use crate::redirect::may_leave_origin;
 use crate::util::SettingError;
-use http::header::{ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, USER_AGENT};
+use http::header::ACCEPT;
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Request};
 use std::fmt;
 use url::{Origin, Position, Url, form_urlencoded};
-
-/// Any other header might be a credential: API keys go by many names.
-const HARMLESS: [HeaderName; 4] = [ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, USER_AGENT];
 
 /// Parameters that say where a page begins and count from 1, in lower case and letters only.
 pub(super) const PAGE_PARAMS: &str = "page pagenumber pagenum pageno pageindex startindex";
@@ -27,7 +25,7 @@ const SCOPES: &str = "tenant project partition org account space customer sort";
 
 /// A URL that answers with JSON, with its parameters, headers and limits.
 ///
-/// Up to 10 redirects in a row are followed, each after its `Retry-After`. Redirects and next links must stay on the URL's
+/// Up to 20 redirects in a row are followed, each after its `Retry-After`. Redirects and next links must stay on the URL's
 /// origin (scheme, host and port), unless another is [allowed](Self::allow_origin) or
 /// [trusted](Self::trust_origin), or they are [rebased](Self::rebase_links).
 #[derive(Clone)]
@@ -92,8 +90,8 @@ impl Endpoint {
     }
 
     /// Follows links to `origin`, such as `https://cdn.example.com`, without credentials: no
-    /// parameter is added, and of the headers only `Accept`, `Accept-Encoding`, `Accept-Language`
-    /// and `User-Agent` are sent. What the service itself adds is beyond this rule.
+    /// parameter is added, and of the headers only those that [cannot be credentials](may_leave_origin)
+    /// are sent. What the service itself adds is beyond this rule.
     ///
     /// # Errors
     ///
@@ -160,7 +158,7 @@ impl Endpoint {
         })?;
         let trusted = self.origins.trusts(url);
         for (name, value) in &self.headers {
-            if trusted || HARMLESS.contains(name) {
+            if trusted || may_leave_origin(name) {
                 request.headers_mut().append(name, value.clone());
             }
         }
@@ -170,7 +168,7 @@ impl Endpoint {
     }
 
     pub(super) fn secrets(&self, others: &[String]) -> Secrets {
-        let private = self.headers.iter().filter(|(name, _)| !HARMLESS.contains(name));
+        let private = self.headers.iter().filter(|(name, _)| !may_leave_origin(name));
         Secrets::new(&self.url, private.map(|(_, value)| value.as_bytes()), others)
     }
 }

@@ -2,22 +2,21 @@
 
 use super::page::Document;
 use super::secrets::{self, Secrets};
-use super::signs::is_byte_range;
 use super::{Endpoint, Error, ErrorKind};
 use crate::attempt::RetryOverride;
-use crate::hint;
+use crate::redirect::{MAX_REDIRECTS, Redirect};
+use crate::util::headers::ContentRange;
 use bytes::{Buf, BufMut, Bytes};
-use http::header::{CONTENT_RANGE, CONTENT_TYPE, LOCATION};
+use http::header::{CONTENT_RANGE, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use serde::de::DeserializeOwned;
 use std::pin::Pin;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use tower::{BoxError, Service, ServiceExt, util::BoxService};
 use url::Url;
 
-const MAX_REDIRECTS: usize = 10;
 /// As in the retry layer. A `RetryOverride` on the endpoint replaces it.
 const MAX_REDIRECT_WAIT: Duration = Duration::from_secs(120);
 /// A bad status is reported without its excerpt rather than wait longer than this for it.
@@ -154,15 +153,25 @@ impl Client {
             let response = self.send(request.build(endpoint)?).await.map_err(|error| {
                 Error::new(ErrorKind::Transport, error.to_string()).with_source(error)
             })?;
-            if let Some(location) = redirect(&response) {
-                request.url = endpoint.origins.admit("a redirect", &request.url, &location)?;
+            if let Some(redirect) = Redirect::of(&response) {
+                let status = response.status();
+                // No connection is kept during a wait.
+                drop(response);
+                request.url =
+                    endpoint.origins.admit("a redirect", &request.url, redirect.location())?;
                 // After any other redirect a GET would lose the cursor.
-                if response.status() == StatusCode::SEE_OTHER {
+                if status == StatusCode::SEE_OTHER {
                     request.body = None;
                 }
-                if let Some(wait) = redirect_wait(response, endpoint)? {
-                    tokio::time::sleep(wait).await;
+                let Some(wait) = redirect.wait() else { continue };
+                let own = endpoint.extensions.get::<RetryOverride>();
+                if wait > own.and_then(|own| own.max_retry_after).unwrap_or(MAX_REDIRECT_WAIT) {
+                    let message = format!(
+                        "a redirect asks for a wait of {wait:.0?}, which is over the maximum"
+                    );
+                    return Err(Error::new(ErrorKind::Status, message).with_status(status));
                 }
+                tokio::time::sleep(wait).await;
             } else if is_part(&response) {
                 let message = "the server sent only a part of the page (206 Partial Content)";
                 return Err(
@@ -188,36 +197,11 @@ impl Client {
     }
 }
 
-fn redirect(response: &Response<AnyBody>) -> Option<String> {
-    let location = response.headers().get(LOCATION)?;
-    matches!(response.status().as_u16(), 301..=303 | 307 | 308)
-        .then(|| String::from_utf8_lossy(location.as_bytes()).into_owned())
-}
-
-/// RFC 9110, 10.2.3. It takes the response, so that no connection is kept during the wait.
-fn redirect_wait(
-    response: Response<AnyBody>,
-    endpoint: &Endpoint,
-) -> Result<Option<Duration>, Error> {
-    let own_limit = endpoint.extensions.get::<RetryOverride>().and_then(|own| own.max_retry_after);
-    match hint::retry_after(response.headers(), SystemTime::now()) {
-        Some(wait) if wait > own_limit.unwrap_or(MAX_REDIRECT_WAIT) => {
-            let message =
-                format!("a redirect asks for a wait of {wait:.0?}, which is over the maximum");
-            Err(Error::new(ErrorKind::Status, message).with_status(response.status()))
-        }
-        wait => Ok(wait),
-    }
-}
-
 /// Some APIs answer 206 with a whole page, and count items in `Content-Range`.
 fn is_part(response: &Response<AnyBody>) -> bool {
-    let range = response.headers().get(CONTENT_RANGE).and_then(|range| range.to_str().ok());
-    let counts_items = |range: &str| {
-        let total = range.rsplit_once('/').map(|(_, total)| total.trim().parse::<u64>());
-        !is_byte_range(range) && matches!(total, Some(Ok(_)))
-    };
-    response.status() == StatusCode::PARTIAL_CONTENT && !range.is_some_and(counts_items)
+    let range = response.headers().get(CONTENT_RANGE);
+    response.status() == StatusCode::PARTIAL_CONTENT
+        && range.and_then(|range| ContentRange::parse(range.as_bytes())?.items()).is_none()
 }
 
 async fn read(mut body: AnyBody, limit: usize) -> Result<Vec<u8>, Error> {

@@ -11,6 +11,7 @@ use super::pointer::{Pointer, members};
 use super::signs::{is_one_of, plain};
 use super::{CompletenessCheck, Endpoint, Error, ErrorKind, Next, ParamLocation, secrets};
 use crate::util::SettingError;
+use crate::util::headers::ContentRange;
 use http::{Extensions, HeaderName, HeaderValue, Uri};
 use serde::de::IgnoredAny;
 use std::fmt;
@@ -270,9 +271,10 @@ impl Total {
         let text = match self {
             Self::Field(pointer) => document.scalar(pointer)?,
             Self::Header(name) => document.head.headers.get(name).map(|value| {
-                let value = String::from_utf8_lossy(value.as_bytes());
-                // `Content-Range: 0-24/3573` has it after the slash.
-                value.rsplit('/').next().unwrap_or_default().into()
+                match ContentRange::parse(value.as_bytes()).and_then(|range| range.total) {
+                    Some(total) => total.to_string(),
+                    None => String::from_utf8_lossy(value.as_bytes()).into(),
+                }
             }),
         };
         let Some(text) = text else { return Ok(None) };

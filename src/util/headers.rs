@@ -48,4 +48,10 @@ impl ContentRange {
             .and_then(|(first, last)| number(first).zip(number(last)));
         Some(Self { counts_bytes, range, total: number(total) })
     }
+
+    /// The total, if it counts anything but bytes.
+    #[cfg(feature = "paginate")]
+    pub(crate) fn items(self) -> Option<u64> {
+        self.total.filter(|_| !self.counts_bytes)
+    }
 }

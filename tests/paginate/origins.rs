@@ -82,7 +82,7 @@ async fn links_are_relative_to_where_a_redirect_led() {
 #[tokio::test]
 async fn redirects_keep_to_the_origin_and_come_to_an_end() {
     for (location, kind, requests) in
-        [("https://other.test/", ErrorKind::OtherOrigin, 1), ("/again", ErrorKind::Repeat, 11)]
+        [("https://other.test/", ErrorKind::OtherOrigin, 1), ("/again", ErrorKind::Repeat, 21)]
     {
         let api = Api::new(move |_, _| reply(302, &format!("location: {location}"), ""));
         fails(api.list(cursor()), &[], kind).await;

@@ -8,7 +8,7 @@ mod output;
 
 pub(crate) use arguments::Arguments;
 
-use crate::{stderr, usage};
+use crate::stderr;
 use arguments::Place;
 use futures_util::TryStreamExt;
 use output::{ExportFile, items, lines, note};
@@ -18,11 +18,6 @@ use std::process::ExitCode;
 use tower::BoxError;
 use tower_http_retry::paginate::{self, ErrorKind};
 use tower_http_retry::retry::Stop;
-
-/// Runs the command with the arguments of this process.
-pub fn main() -> ExitCode {
-    usage::run(1, run)
-}
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(arguments: Arguments) -> ExitCode {

@@ -6,7 +6,6 @@ mod names;
 mod search;
 
 pub(super) use names::{is_one_of, plain};
-pub(super) use search::is_byte_range;
 
 use super::checkpoint::{Position, Promise};
 use super::{Error, ErrorKind, PageView};

@@ -3,6 +3,7 @@
 use super::names::{self, Clarity, NOUNS, Topic, is_one_of, plain};
 use crate::paginate::pointer::{self, Elements, members};
 use crate::paginate::{PageView, next_link};
+use crate::util::headers::ContentRange;
 use http::HeaderMap;
 
 /// Each level is read once more, so this bounds the time as well as the stack.
@@ -101,8 +102,9 @@ impl Search {
             };
             let place = || format!("the header {}", title_case(name));
             if name == "content-range" {
-                let total = value.rsplit_once('/').filter(|_| !is_byte_range(value));
-                if let Some(total) = total.and_then(|(_, total)| total.trim().parse().ok()) {
+                if let Some(total) =
+                    ContentRange::parse(value.as_bytes()).and_then(ContentRange::items)
+                {
                     self.add(Topic::Count, !has_estimate, place(), total, None);
                 }
             } else if value.starts_with('{') && name.contains("pagin") {
@@ -274,11 +276,6 @@ impl Search {
             None => self.signs.push(new),
         }
     }
-}
-
-/// Whether a `Content-Range` counts bytes. Some APIs count items in it.
-pub(in crate::paginate) fn is_byte_range(value: &str) -> bool {
-    value.trim_start().get(..5).is_some_and(|unit| unit.eq_ignore_ascii_case("bytes"))
 }
 
 fn marks_estimate(name: &str, value: &str) -> bool {
