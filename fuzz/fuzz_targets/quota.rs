@@ -8,7 +8,7 @@ use tower_http_retry_fuzz::{pick, wait};
 
 /// The words to which the grammar gives a meaning.
 const WORDS: &str = "ratelimit ratelimits limit quota max total remaining remain left available \
-    reset resets after in ms millis milliseconds s sec secs seconds x rate time timestamp at";
+    reset resets retry after in ms millis milliseconds s sec secs seconds x rate time timestamp at";
 
 #[derive(Arbitrary, Debug)]
 enum Input<'a> {

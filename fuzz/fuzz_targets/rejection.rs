@@ -36,7 +36,8 @@ libfuzzer_sys::fuzz_target!(|input: Input<'_>| {
         1 => (pick(&["retry_after_ms", "retryAfterMs", "retry-after-ms"], style[1]), json!(millis)),
         _ => (pick(&["retryDelay", "retry_delay"], style[1]), json!(format!("{seconds}s"))),
     };
-    let text = String::from_utf8_lossy(text);
+    // A message can name a wait too, which might be too long to keep.
+    let text = String::from_utf8_lossy(text).replace(char::is_whitespace, "-");
     let body = match style[2] % 3 {
         0 => json!({ "message": text, key: value }).to_string(),
         1 => format!("{:#}", json!({ "error": { "details": [text, { key: value }] } })),

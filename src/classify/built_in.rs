@@ -49,20 +49,29 @@ fn of_response(response: ResponseView<'_>) -> Outcome {
     if is_failure(response.status()) {
         return of_failure(response);
     }
-    Outcome::SUCCESS.with_retry_after(hint::after_success(response.headers()))
+    let headers = response.headers();
+    Outcome::SUCCESS.with_retry_after(hint::after_success(headers, &hint::quotas(headers)))
 }
 
 fn of_failure(response: ResponseView<'_>) -> Outcome {
     let (status, headers, now) = (response.status(), response.headers(), SystemTime::now());
-    let mut retry_after = hint::retry_after(headers, now);
-    let mut is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
-    if is_rate_limit || status == StatusCode::FORBIDDEN {
-        let in_body = response.body().map(hint::read_body).unwrap_or_default();
-        is_rate_limit |= in_body.is_rate_limit || hint::shows_rate_limit(headers, now);
-        if is_rate_limit && retry_after.is_none_or(|wait| wait.is_zero()) {
-            let implied = in_body.retry_after.or_else(|| hint::likeliest_reset(headers, now));
-            retry_after = implied.or(retry_after);
+    let may_be_retried = is_transient(status) || matches!(status.as_u16(), 400 | 403);
+    let in_body = response.body().filter(|_| may_be_retried).map(hint::read_body);
+    let in_body = in_body.unwrap_or_default();
+    let is_rate_limit = match status {
+        StatusCode::TOO_MANY_REQUESTS => true,
+        StatusCode::FORBIDDEN if in_body.is_rate_limit || hint::shows_rate_limit(headers, now) => {
+            true
         }
+        StatusCode::FORBIDDEN | StatusCode::BAD_REQUEST => {
+            in_body.is_throttling || has_throttling_type(headers)
+        }
+        _ => false,
+    };
+    let mut retry_after = hint::retry_after(headers, now);
+    if (is_rate_limit || is_transient(status)) && retry_after.is_none_or(|wait| wait.is_zero()) {
+        let reset = || is_rate_limit.then(|| hint::likeliest_reset(headers, now))?;
+        retry_after = in_body.retry_after.or_else(reset).or(retry_after);
     }
     let mut outcome = Outcome {
         is_success: false,
@@ -89,6 +98,13 @@ fn of_failure(response: ResponseView<'_>) -> Outcome {
         outcome.load = Load::Unknown;
     }
     outcome
+}
+
+/// AWS rejects with a 400, and names the error in one of these headers or in the body.
+fn has_throttling_type(headers: &HeaderMap) -> bool {
+    let names = ["x-amzn-errortype", "x-amzn-query-error"];
+    let mut types = names.into_iter().flat_map(|name| headers.get_all(name));
+    types.any(|it| it.to_str().is_ok_and(hint::names_throttling))
 }
 
 /// What `x-should-retry` or `Stripe-Should-Retry` says. If they disagree, "no" wins.

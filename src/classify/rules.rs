@@ -94,7 +94,7 @@ impl Rules {
         if outcome.is_explicit || outcome.block_retries.is_some() && !is_transient(status) {
             return outcome;
         }
-        let is_rate_limit = status == StatusCode::FORBIDDEN && outcome.load == Load::Rejected;
+        let is_rate_limit = status.is_client_error() && outcome.load == Load::Rejected;
         outcome.verdict.retry =
             self.lists(status) || is_rate_limit && self.lists(StatusCode::TOO_MANY_REQUESTS);
         if outcome.verdict.retry && !is_transient(status) {

@@ -2,40 +2,40 @@
 
 use crate::attempt::{Load, Outcome, ResponseView, StatusSet, is_failure};
 use crate::error::Error;
-use crate::hint::{self, Quota};
+use crate::hint::{self, Quotas};
 use crate::util::scope::hash;
 use http::{HeaderMap, Response, StatusCode};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// No one header may silence an origin for longer.
 pub(super) const MAX_HOLD: Duration = Duration::from_secs(24 * 3600);
 
-pub(super) struct Feedback {
+pub(super) struct Feedback<'a> {
     pub(super) is_success: bool,
     pub(super) load: Load,
     /// The named wait, in seconds above zero.
     pub(super) wait: Option<f64>,
     /// The wait was stated as one, and is not merely a quota's reset.
     pub(super) has_retry_after: bool,
-    pub(super) quotas: Vec<Quota>,
+    pub(super) quotas: Quotas<'a>,
     /// A hash of the resource that the quotas are for, if they name one.
     pub(super) resource: Option<u64>,
 }
 
-impl Feedback {
+impl<'a> Feedback<'a> {
     /// For a request that was dropped.
     pub(super) const NONE: Self = Self {
         is_success: false,
         load: Load::Unknown,
         wait: None,
         has_retry_after: false,
-        quotas: Vec::new(),
+        quotas: Quotas::new_const(),
         resource: None,
     };
 
     /// `rejections` are the statuses that the user has put in place of the built-in ones.
     pub(super) fn of<B>(
-        result: &Result<Response<B>, Error>,
+        result: &'a Result<Response<B>, Error>,
         rejections: Option<&StatusSet>,
     ) -> Self {
         let outcome = Outcome::of(result);
@@ -51,12 +51,18 @@ impl Feedback {
             feedback.load = listed_load(rejections, response.status(), outcome.load);
         }
         if hint::has_quota_header(response.headers()) {
-            feedback.quotas = hint::quotas(response.headers(), SystemTime::now());
+            feedback.quotas = hint::quotas(response.headers());
             feedback.resource = resource(response.headers());
             feedback.has_retry_after =
                 response.headers().keys().any(|name| name.as_str().contains("retry-after"));
         }
         feedback
+    }
+
+    /// Lets go of the response.
+    pub(super) fn without_quotas(self) -> Feedback<'static> {
+        let Self { is_success, load, wait, .. } = self;
+        Feedback { is_success, load, wait, ..Feedback::NONE }
     }
 
     pub(super) fn is_rejection(&self) -> bool {

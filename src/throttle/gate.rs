@@ -196,7 +196,7 @@ impl Gate {
     pub(super) fn settle(
         &mut self,
         ticket: &Ticket,
-        feedback: &mut Feedback,
+        feedback: &mut Feedback<'_>,
         is_exact: bool,
         now: f64,
     ) -> Changes {

@@ -147,7 +147,7 @@ impl Origin {
         true
     }
 
-    pub(super) fn settle(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
+    pub(super) fn settle(&self, ticket: &Ticket, feedback: &mut Feedback<'_>) -> Changes {
         self.update(|it| it.gate.settle(ticket, feedback, self.is_exact, self.now()))
     }
 

@@ -163,7 +163,7 @@ impl Pacer {
         &mut self,
         group: Group,
         sent: Sent,
-        feedback: &Feedback,
+        feedback: &Feedback<'_>,
         now: f64,
     ) -> bool {
         if feedback.is_rejection() || feedback.wait.is_some() {

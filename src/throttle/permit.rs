@@ -38,6 +38,7 @@ impl Permit {
         let mut feedback = Feedback::of(result, self.origin.settings.statuses.as_ref());
         let named_wait = feedback.wait;
         let changes = self.report(&ticket, &mut feedback);
+        let feedback = feedback.without_quotas();
         let Ok(response) = result else { return };
         if feedback.wait.is_some() {
             response.extensions_mut().insert(Paced);
@@ -55,7 +56,7 @@ impl Permit {
     }
 
     #[inline(never)]
-    fn report(&self, ticket: &Ticket, feedback: &mut Feedback) -> Changes {
+    fn report(&self, ticket: &Ticket, feedback: &mut Feedback<'_>) -> Changes {
         let origin = &self.origin;
         let changes = origin.settle(ticket, feedback);
         if let (Some(scope), Some(wait)) = (changes.hold, feedback.wait.map(seconds)) {

@@ -67,7 +67,7 @@ impl Quotas {
         &mut self,
         demand: Demand,
         sent_at: f64,
-        feedback: &mut Feedback,
+        feedback: &mut Feedback<'_>,
         in_flight: u32,
         now: f64,
     ) {
@@ -84,6 +84,7 @@ impl Quotas {
         for quota in feedback.quotas.iter().filter(|quota| quota.reset.is_some()).take(MAX_REPORTED)
         {
             let name = hash(feedback.resource.unwrap_or(0), quota.name.as_bytes());
+            let name = hash(name, &[quota.place]);
             let is_same =
                 |entry: &Entry| entry.name == name && entry.credential.contains(demand.group);
             let place = self.0.iter().position(is_same).inspect(|place| {

@@ -6,6 +6,7 @@ use crate::support::{get, post, script::Script};
 use crate::{API, SCHEDULED, is_about, standard, steady, stop};
 use http::Response;
 use tower::{Layer, ServiceExt};
+use tower_http_retry::classify::{Load, Outcome};
 use tower_http_retry::retry::Stop;
 use tower_http_retry::{BufferResponseLayer, Error, ResumeLayer, ThrottleLayer};
 
@@ -135,6 +136,74 @@ async fn so_are_those_of_a_vendor_that_does_not_exist() {
         limited(lines, Ok(25.0)).await;
         success(lines, 25.0).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reset_that_stands_alone_is_a_wait_only_on_a_rate_limit() {
+    for lines in [
+        "x-rate-limit-resets-in-ms: 3000",
+        "x-ratelimit-reset: 3",
+        "x-zebra-quota-retry-after: 3s",
+        &format!("ratelimit-reset: {}", UNIX_TIME + 3),
+    ] {
+        limited(lines, Ok(3.0)).await;
+        success(lines, 0.0).await;
+        failure(500, lines, "", ON_SCHEDULE).await;
+        failure(403, lines, "", Err(Stop::NotRetryable)).await;
+    }
+}
+
+/// The built-in reading of a response whose body has been read.
+async fn reading(status: u16, lines: &str, body: &str) -> Outcome {
+    let origin = Origin::with([answer(status, lines, Feed::of(body.to_owned()))]);
+    Outcome::of(&BufferResponseLayer::new(1024).layer(origin).oneshot(get(API)).await.unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_400_is_a_rate_limit_if_its_type_is_one_of_throttling() {
+    for (lines, body, is_limit) in [
+        ("x-amzn-ErrorType: ThrottlingException:http://internal.example/coral/", "", true),
+        ("x-amzn-errortype: TooManyRequestsException", "", true),
+        ("x-amzn-query-error: RequestThrottled;Sender", "", true),
+        ("", r#"{"__type": "dynamodb.v20120810#ProvisionedThroughputExceededException"}"#, true),
+        ("", r#"{"message":"Rate exceeded","__type":"ThrottlingException"}"#, true),
+        ("", r#"{"Code":"Throttling.User"}"#, true),
+        ("x-amzn-errortype: ValidationException | retry-after: 3", "", false),
+        ("", r#"{"__type":"ValidationException","message":"throttling must be set"}"#, false),
+        ("", r#"{"message":"Fix the name and try again in 5s"}"#, false),
+    ] {
+        let outcome = reading(400, lines, body).await;
+        let found = (outcome.verdict().is_retry(), outcome.load() == Load::Rejected);
+        assert_eq!(found, (is_limit, is_limit), "{lines} {body}");
+    }
+    failure(400, "x-amzn-errortype: SlowDown | retry-after: 3", "", Ok(3.0)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_may_be_only_in_the_words_of_a_message() {
+    for (message, seconds) in [
+        ("Limit 3, Used 3. Please try again in 20s. Visit the console", Some(20.0)),
+        ("Please try again in 1m26.5s.", Some(86.5)),
+        ("Try again in 250ms", Some(0.25)),
+        ("Please RETRY AFTER 9 Seconds!", Some(9.0)),
+        ("Retry the request in 4 second(s)", Some(4.0)),
+        ("Request was throttled. Expected available in 58 seconds.", Some(58.0)),
+        (r"Slow down.\nWait for at least 1 minute and 30 seconds, then go on", Some(90.0)),
+        ("Your limit resets in about an hour", Some(3600.0)),
+        ("You sent 60 requests in 10 seconds. Try again later.", None),
+        ("Try again at 12:30:00", None),
+        ("Retry in 3 other regions", None),
+        ("Please wait a few minutes", None),
+    ] {
+        let json = format!(r#"{{"error":{{"message":"{message}"}}}}"#);
+        for (status, body) in [(429, &*json), (429, message), (503, &json)] {
+            let wait = reading(status, "", body).await.retry_after();
+            assert_eq!(wait.map(|wait| wait.as_secs_f64()), seconds, "{status} {body}");
+        }
+    }
+    failure(429, "", r#"{"message":"Please retry in 39.5s.","retryDelay":"39s"}"#, Ok(39.5)).await;
+    failure(429, "retry-after: 3", r#"{"message":"Try again in 20s"}"#, Ok(3.0)).await;
+    failure(403, "", "<p>Locked. Try again in 5 seconds</p>", Err(Stop::NotRetryable)).await;
 }
 
 #[tokio::test(start_paused = true)]

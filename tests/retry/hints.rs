@@ -107,7 +107,7 @@ const CASES: &[(u16, &str, Expected)] = &[
     (429, "x-ratelimit-remaining: 0 | x-ratelimit-reset: 1798200012000", Wait(12.0)),
     (429, "x-ratelimit-remaining: -4 | x-ratelimit-reset: 12", Wait(12.0)),
     (429, "x-ratelimit-remaining: -1 | x-ratelimit-reset: 12", Unnamed),
-    (429, "x-ratelimit-reset: 12", Unnamed),
+    (503, "x-ratelimit-reset: 12", Unnamed),
     (429, "x-ratelimit-remaining-requests: 0 | x-ratelimit-reset-requests: 6m0s", Wait(360.0)),
     (429, "anthropic-ratelimit-input-tokens-remaining: 0 | anthropic-ratelimit-input-tokens-reset: 2026-12-25T12:00:11Z", Wait(11.0)),
     (429, "RateLimit: Limit = 100,Remaining=0 , Reset=7", Wait(7.0)),
