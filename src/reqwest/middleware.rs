@@ -3,11 +3,11 @@
 //! The rest of the chain is only lent to us, while the layers are built once and keep their state.
 //! So the transport relays each attempt back to `handle`, which runs it.
 
-use super::relay::{Attempt, Relay};
+use super::Stack;
+use super::redirects::{self, Trip};
 use super::stack::into_http;
-use super::transport::Route;
-use super::{Stack, failure};
-use crate::attempt::ErrorClass;
+use super::transport::{Relayed, Route, of_any_hop};
+use crate::attempt::{ErrorClass, ErrorKind};
 use crate::error::Error;
 use http::Extensions;
 use reqwest::{Request, Response};
@@ -23,6 +23,7 @@ use tokio::sync::mpsc;
 ///
 /// Middleware that is added later runs once for each attempt. It cannot be reached after the
 /// response has been returned, so a [`ResumeLayer`](crate::resume::ResumeLayer) cannot resume here.
+/// The chain takes one attempt at a time, so no hedge is sent.
 ///
 /// ```
 /// use tower_http_retry::{RetryLayer, reqwest::Stack};
@@ -42,7 +43,7 @@ impl Middleware for Stack {
         let mut request = into_http(Ok(request)).map_err(ChainError::middleware)?;
         request.extensions_mut().extend(extensions.clone());
         let (relay, attempts) = mpsc::unbounded_channel();
-        let mut answer = self.call(request, Route::Middleware(Relay(relay)));
+        let mut answer = self.call(request, Route::Middleware(relay));
         let mut serving = pin!(serve(attempts, extensions, next));
         let result = poll_fn(|cx| {
             let polled = answer.as_mut().poll(cx);
@@ -57,18 +58,28 @@ impl Middleware for Stack {
 
 /// Runs attempts in turn, and cancels one that the layers have given up. It never ends.
 async fn serve(
-    mut attempts: mpsc::UnboundedReceiver<Attempt>,
+    mut attempts: mpsc::UnboundedReceiver<Relayed>,
     extensions: &mut Extensions,
     next: Next<'_>,
 ) {
     while let Some((request, mut reply)) = attempts.recv().await {
-        let mut attempt = next.clone().run(request, extensions);
-        let result = poll_fn(|cx| match reply.poll_closed(cx) {
-            Poll::Ready(()) => Poll::Ready(None),
-            Poll::Pending => attempt.as_mut().poll(cx).map(Some),
+        let has_secret = redirects::has_loose_secret(request.headers());
+        let attempt = async { next.clone().run(request, extensions).await.map_err(take_over) };
+        let mut attempt = pin!(redirects::watch(attempt, has_secret));
+        let trip = poll_fn(|cx| {
+            if reply.poll_closed(cx).is_ready() {
+                return Poll::Ready(None);
+            }
+            // A hedge that waited for its turn would leave whatever this attempt is told.
+            while let Poll::Ready(Some((_, hedge))) = attempts.poll_recv(cx) {
+                let refusal = Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
+                    .with_message("a middleware sends one attempt at a time");
+                let _ = hedge.send(Trip::Direct(Err(refusal)));
+            }
+            attempt.as_mut().poll(cx).map(Some)
         });
-        if let Some(result) = result.await {
-            let _ = reply.send(result.map_err(take_over));
+        if let Some(trip) = trip.await {
+            let _ = reply.send(trip);
         }
     }
     std::future::pending().await
@@ -76,12 +87,12 @@ async fn serve(
 
 fn take_over(error: ChainError) -> Error {
     let error = match error {
-        ChainError::Reqwest(error) => return failure::of_any_hop(error),
+        ChainError::Reqwest(error) => return of_any_hop(error),
         ChainError::Middleware(error) => error,
     };
     match error.downcast::<Error>().map_err(|other| other.downcast::<reqwest::Error>()) {
         Ok(ours) => ours,
-        Err(Ok(error)) => failure::of_any_hop(error),
+        Err(Ok(error)) => of_any_hop(error),
         Err(Err(other)) => {
             // What a middleware failed to send may have come after the request itself.
             let mut ours = Error::like(&*other);

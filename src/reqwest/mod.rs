@@ -1,14 +1,17 @@
 //! The layers around a reqwest 0.13 client.
 //!
-//! A [`Stack`] holds the layers and what they learn, so build it once. Requests are built as
-//! before, and a `reqwest::Response` comes back:
+//! A [`Stack`] holds the layers, and [`Stack::client`] puts a reqwest client inside them. Build it
+//! once, since it keeps what the layers learn. Requests are built as before, and a
+//! `reqwest::Response` comes back:
 //!
 //! ```
+//! use reqwest::redirect::Policy;
 //! use tower_http_retry::{History, StandardLayer, reqwest::Stack};
 //!
-//! # async fn run(client: reqwest::Client) -> Result<(), tower::BoxError> {
-//! let stack = Stack::new(StandardLayer::new());
-//! let response = stack.send(client.put("http://localhost:3000/tags").json(&["new"])).await?;
+//! # async fn run() -> Result<(), tower::BoxError> {
+//! let builder = reqwest::Client::builder().user_agent("shop/1.0");
+//! let client = Stack::new(StandardLayer::new()).client(builder, Policy::default())?;
+//! let response = client.send(|http| http.post("http://localhost:3000/orders").json(&[7])).await?;
 //! if let Some(history) = response.extensions().get::<History>() {
 //!     println!("{}: {history}", response.status());
 //! }
@@ -16,32 +19,20 @@
 //! # }
 //! ```
 //!
-//! With the feature `reqwest-middleware`, a `Stack` is also a middleware, for
-//! `.with(Stack::new(RetryLayer::new()))`.
+//! # A client built elsewhere
 //!
-//! # Redirects
-//!
-//! reqwest follows redirects inside the layers and does not say which hop failed. A refused
-//! connection may therefore come after a POST that was processed, and is retried only for an
-//! idempotent request. A [`Client`], which [`Stack::client`] builds, can tell, and retries any
-//! request whose first hop was never sent.
-//!
-//! [`retry_writes_on_429`](crate::RetryLayer::retry_writes_on_429) does not apply to a 429 from
-//! another URL. Only a [`Client`] sees a redirect back to the same URL. No redirect is seen in a
-//! response that a block layer has flagged.
+//! [`Stack::send`] takes a request of any client. With the feature `reqwest-middleware`, a `Stack`
+//! is also a middleware. Such a client does not say where its redirects lead, so a write whose
+//! connection was refused is not retried, and a request with a secret header of its own follows no
+//! redirect. [The manual](crate::_documentation::clients#a-client-built-elsewhere) has the details.
 
 mod body;
-mod client;
-mod failure;
 #[cfg(feature = "reqwest-middleware")]
 mod middleware;
 mod redirects;
-#[cfg(feature = "reqwest-middleware")]
-mod relay;
 mod stack;
 mod transport;
 
 pub use body::RequestBody;
-pub use client::Client;
-pub use stack::Stack;
+pub use stack::{Client, Stack};
 pub use transport::Transport;

@@ -1,14 +1,16 @@
-//! Layers with their types erased, ready for reqwest's requests.
+//! Layers with their types erased, and the client that sends through them.
 
-use super::transport::{Answer, Route};
-use super::{RequestBody, Transport, failure};
+use super::redirects::OwnClient;
+use super::transport::{Answer, Route, of_any_hop};
+use super::{RequestBody, Transport};
 use crate::error::Error;
 use http::{Extensions, Request, Response};
 use http_body::Body;
 use http_body_util::BodyExt;
-use reqwest::RequestBuilder;
-use std::fmt;
+use reqwest::{ClientBuilder, RequestBuilder, redirect};
 use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{fmt, io};
 use tower::{BoxError, Layer, Service, ServiceExt};
 
 const DEFAULT_REPLAY_LIMIT: usize = 8 * 1024 * 1024;
@@ -48,7 +50,7 @@ impl Stack {
             let response = service.clone().oneshot(request);
             Box::pin(async {
                 let response = response.await.map_err(Error::wrap)?;
-                Ok(response.map(|body| reqwest::Body::wrap(body.map_err(failure::of_body))))
+                Ok(response.map(|body| reqwest::Body::wrap(body.map_err(of_body))))
             })
         });
         Self { layers, replay_limit: DEFAULT_REPLAY_LIMIT, extensions: Extensions::new() }
@@ -74,8 +76,23 @@ impl Stack {
         self
     }
 
-    /// Sends the request through the layers, and then through the client that made it. Its
-    /// [timeout](RequestBuilder::timeout) applies to each attempt.
+    /// Builds the reqwest client that sends through these layers. `redirects` replaces the
+    /// builder's policy, and reqwest's own retries are turned off.
+    ///
+    /// # Errors
+    ///
+    /// If reqwest cannot build the client.
+    pub fn client(
+        self,
+        builder: ClientBuilder,
+        redirects: redirect::Policy,
+    ) -> reqwest::Result<Client> {
+        Ok(Client { stack: self, own: Arc::new(OwnClient::new(builder, redirects)?) })
+    }
+
+    /// Sends the request through the layers, and then through the client that made it. This is for
+    /// a client that you cannot build yourself, since it [does less](super#a-client-built-elsewhere)
+    /// than one from [`client`](Self::client).
     ///
     /// # Errors
     ///
@@ -98,11 +115,99 @@ impl Stack {
 pub(super) fn into_http(
     request: reqwest::Result<reqwest::Request>,
 ) -> Result<Request<reqwest::Body>, Error> {
-    request.and_then(Request::try_from).map_err(failure::of_any_hop)
+    request.and_then(Request::try_from).map_err(of_any_hop)
 }
 
 impl fmt::Debug for Stack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stack").field("replay_limit", &self.replay_limit).finish_non_exhaustive()
+    }
+}
+
+/// For a response body on its way to the user, where `reqwest::Error::is_timeout` should see a stall.
+fn of_body(error: impl Into<BoxError>) -> BoxError {
+    match Error::of_body(error) {
+        error if error.is_timeout() => io::Error::new(io::ErrorKind::TimedOut, error).into(),
+        error => error.into(),
+    }
+}
+
+/// A reqwest client within a [`Stack`], made by [`Stack::client`]. Clones share both.
+///
+/// It is a [`Service`] of reqwest's requests, and also of `http`'s, as the paginator needs. It is
+/// always ready: each request waits for the layers in its own future.
+#[derive(Clone)]
+#[must_use]
+pub struct Client {
+    stack: Stack,
+    own: Arc<OwnClient>,
+}
+
+impl Client {
+    /// As [`Stack::extension`].
+    pub fn extension<T: Clone + Send + Sync + 'static>(self, extension: T) -> Self {
+        Self { stack: self.stack.extension(extension), ..self }
+    }
+
+    /// Sends the request that `build` makes with the reqwest client within. Its
+    /// [timeout](RequestBuilder::timeout) applies to each attempt.
+    ///
+    /// # Errors
+    ///
+    /// If the request is invalid, a layer refuses it, or the last attempt gets no response.
+    pub async fn send(
+        &self,
+        build: impl FnOnce(&reqwest::Client) -> RequestBuilder,
+    ) -> Result<reqwest::Response, Error> {
+        self.execute(build(&self.own.inner).build().map_err(of_any_hop)?).await
+    }
+
+    /// Sends a request that is built already, as [`reqwest::Client::execute`] does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send).
+    pub async fn execute(&self, request: reqwest::Request) -> Result<reqwest::Response, Error> {
+        Ok(self.answer(into_http(Ok(request))?).await?.into())
+    }
+
+    fn answer(&self, request: Request<reqwest::Body>) -> Answer {
+        self.stack.call(request, Route::Own(self.own.clone()))
+    }
+}
+
+impl Service<reqwest::Request> for Client {
+    type Response = reqwest::Response;
+    type Error = Error;
+    type Future = Answer<reqwest::Response>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: reqwest::Request) -> Self::Future {
+        let client = self.clone();
+        Box::pin(async move { client.execute(request).await })
+    }
+}
+
+impl Service<Request<reqwest::Body>> for Client {
+    type Response = Response<reqwest::Body>;
+    type Error = Error;
+    type Future = Answer;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<reqwest::Body>) -> Answer {
+        self.answer(request)
+    }
+}
+
+/// reqwest's own output would show the default headers.
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("stack", &self.stack).finish_non_exhaustive()
     }
 }

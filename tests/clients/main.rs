@@ -10,5 +10,6 @@ mod proxy;
 mod reqwest_bodies;
 mod reqwest_failures;
 mod reqwest_layers;
+mod reqwest_redirects;
 mod reqwest_replicas;
 mod upstream;

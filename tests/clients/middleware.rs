@@ -1,7 +1,7 @@
 //! A stack in reqwest-middleware's chain.
 
 use crate::support::no_wait;
-use crate::support::server::refusing;
+use crate::support::server::{Server, refusing, reply};
 use crate::upstream::{CUT, Recorder, client, history, numbers, raw, stream};
 use http::Extensions;
 use reqwest::{Request, Response, multipart::Form};
@@ -12,7 +12,7 @@ use tower_http_retry::backoff::Schedule;
 use tower_http_retry::reqwest::Stack;
 use tower_http_retry::resume::ResumeLayer;
 use tower_http_retry::retry::{RetryOverride, Stop};
-use tower_http_retry::{Error, StandardLayer};
+use tower_http_retry::{Error, HedgeLayer, StandardLayer};
 
 fn with(middleware: impl Middleware) -> ClientWithMiddleware {
     ClientBuilder::new(client()).with(middleware).build()
@@ -129,4 +129,20 @@ async fn a_cut_download_fails_and_says_why_it_was_not_resumed() {
     let response = with(Stack::new(resume)).get(server.url("/")).send().await.unwrap();
     let error = format!("{:?}", response.text().await.unwrap_err());
     assert!(error.contains("a middleware cannot send"), "{error}");
+}
+
+#[tokio::test]
+async fn no_hedge_leaves_after_the_first_copy_is_answered() {
+    for (status, lines) in [(429, "retry-after: 3600"), (200, "")] {
+        let server = Server::http(move |_, _| async move {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            reply(status, lines, "")
+        })
+        .await;
+        let hedge = HedgeLayer::new().delay(Duration::from_millis(10));
+        let client = with(Stack::new(StandardLayer::new().hedge(hedge)));
+        assert_eq!(client.get(server.url("/")).send().await.unwrap().status(), status);
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        assert_eq!(server.requests(), 1, "{status}");
+    }
 }

@@ -122,25 +122,3 @@ async fn errors_hold_no_query() {
         assert!(!format!("{error} {error:?}").contains("hunter2"), "{error:?}");
     }
 }
-
-#[tokio::test]
-async fn a_429_after_a_redirect_does_not_repeat_the_write() {
-    let stack = Stack::new(no_wait().retry_writes_on_429(true));
-    for (steps, status) in
-        [(&["303 location: /receipt", "429", "200"][..], 429), (&["429", "200"], 200)]
-    {
-        let upstream = Recorder::start(steps).await;
-        assert_eq!(stack.send(client().post(upstream.url())).await.unwrap().status(), status);
-        assert_eq!(upstream.server.requests(), 2);
-    }
-}
-
-#[tokio::test]
-async fn our_client_sees_a_redirect_back_to_the_same_url_before_a_429() {
-    let upstream = Recorder::start(&["429", "303 location: /", "429", "200"]).await;
-    let stack = Stack::new(no_wait().retry_writes_on_429(true));
-    let client = stack.client(builder(), Policy::default()).unwrap();
-    let response = client.send(|http| http.post(upstream.url()).body("order")).await.unwrap();
-    assert_eq!(response.status(), 429);
-    assert_eq!(upstream.bodies(), ["order", "order", ""]);
-}

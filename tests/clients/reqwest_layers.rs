@@ -133,3 +133,13 @@ async fn the_feature_leaves_the_body_types_of_other_clients_inferred() {
     }
     assert!(send(client, upstream.url()).await);
 }
+
+#[tokio::test]
+async fn our_client_is_a_service_of_reqwests_requests() {
+    let upstream = Recorder::start(&["503", "200", "503", "200"]).await;
+    let ours = Stack::new(no_wait()).client(builder(), Policy::default()).unwrap();
+    let get = || client().get(upstream.url()).build().unwrap();
+    assert_eq!(ours.execute(get()).await.unwrap().text().await.unwrap(), "reply 2");
+    let response = tokio::spawn(tower::ServiceExt::oneshot(ours, get())).await.unwrap();
+    assert_eq!(response.unwrap().text().await.unwrap(), "reply 4");
+}

@@ -101,3 +101,7 @@ pub fn numbers(length: usize) -> Vec<u8> {
 pub fn history(response: &reqwest::Response) -> &tower_http_retry::History {
     response.extensions().get().expect("the response has a history")
 }
+
+pub fn at_once() -> tower_http_retry::backoff::Schedule {
+    tower_http_retry::backoff::Schedule::constant(std::time::Duration::ZERO)
+}
