@@ -16,12 +16,50 @@ pub(super) const PAUSE: Duration = Duration::from_millis(500);
 /// Refusals closer than this are one outage: a full Redis refuses some scripts and runs others.
 const REFUSAL_GAP: Duration = Duration::from_secs(60);
 
+/// A command that an ACL denies ends the script, also under `pcall`, and is named. Before 7.2 Redis
+/// does not say which one it was.
+const PRELUDE: &str = r#"
+local function try(command, ...)
+  local reply = redis.pcall(command, ...)
+  local failure = type(reply) == 'table' and reply.err
+  if failure and (failure:find("can't run") or failure:find('permissions to run')) then
+    error("no permissions to run the '" .. command .. "'")
+  end
+  return reply
+end
+local function call(...)
+  local reply = try(...)
+  -- A command that failed has changed nothing. This raises its error with the code intact.
+  if type(reply) == 'table' and reply.err then return redis.call(...) end
+  return reply
+end
+local redis = setmetatable({ call = call, pcall = try }, { __index = redis })
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+"#;
+
 /// A Lua script in which `now` is Redis's clock, in whole milliseconds since 1970.
 pub(crate) fn script(body: &str) -> Script {
-    Script::new(&format!(
-        "local time = redis.call('TIME')\n\
-         local now = time[1] * 1000 + math.floor(time[2] / 1000)\n{body}"
-    ))
+    Script::new(&[PRELUDE, body].concat())
+}
+
+/// The command that the user's ACL lacks, if that is the error.
+fn denied_command(error: &RedisError) -> Option<String> {
+    let (_, rest) = error.detail()?.split_once("no permissions to run the '")?;
+    let command = rest.split('\'').next()?;
+    let is_name = command.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'|');
+    is_name.then(|| command.to_ascii_uppercase().replace('|', " "))
+}
+
+/// Redis's own words can quote a command, and with it the password.
+fn cause(error: &RedisError) -> String {
+    match denied_command(error) {
+        Some(command) => format!("the user's ACL does not allow {command}"),
+        None if error.is_io_error() || error.kind() == ErrorKind::InvalidClientConfig => {
+            error.to_string()
+        }
+        None => error.code().unwrap_or(error.category()).to_owned(),
+    }
 }
 
 /// The host and port, or the socket's path. It holds no credentials.
@@ -32,7 +70,7 @@ pub(super) fn address(client: &Client) -> String {
 /// Whether a new connection would be refused alike. After another error, such as `READONLY` from a
 /// demoted server, a new one may reach another server.
 fn is_about_the_script(error: &RedisError) -> bool {
-    matches!(error.code(), Some("WRONGTYPE" | "OOM" | "NOPERM"))
+    matches!(error.code(), Some("WRONGTYPE" | "OOM" | "NOPERM")) || denied_command(error).is_some()
 }
 
 pub(super) struct Connection {
@@ -114,17 +152,10 @@ impl Connection {
         }
         if should_warn {
             state.is_out = true;
-            // Redis's own words can quote a command, and with it the password.
-            let cause = match error.code() {
-                _ if error.is_io_error() || error.kind() == ErrorKind::InvalidClientConfig => {
-                    error.to_string()
-                }
-                code => code.unwrap_or(error.category()).to_owned(),
-            };
             tracing::warn!(
                 target: "tower_http_retry::store",
                 redis = address(&self.client),
-                cause,
+                cause = cause(error),
                 "Redis is unavailable; going on with local state"
             );
         }

@@ -237,3 +237,19 @@ async fn sharing_goes_on_after_a_restart_with_the_clock_a_minute_behind() {
         eventually(|| counts(&one) == (2, 3) && counts(&other) == (2, 3)).await;
     }
 }
+
+#[tokio::test]
+async fn a_command_that_the_acl_denies_is_named() {
+    for command in ["TIME", "EVALSHA", "XADD"] {
+        let (redis, mut log) = (Redis::start(), Log::capture());
+        redis.query::<()>(&["ACL", "SETUSER", "default", &format!("-{command}")]);
+        let store = redis.store("test");
+        let counters = counters(&store);
+        flag(&counters, A);
+        // The first round only learns the epoch.
+        for _ in 0..2 {
+            store.flush().await;
+        }
+        assert_eq!(log.count(&format!("ACL does not allow {command}")), 1, "{command}");
+    }
+}
