@@ -1,11 +1,9 @@
 //! Drives one call through its attempts.
 
-use super::failure::{Failure, Reach};
-use super::plan::{Plan, Step};
+use super::plan::{Failure, Plan, Reach, Step};
 use super::request_body::{Messages, ReaderId};
 use super::response_body::ResponseBody;
-use super::status::{code_of_head, name};
-use super::timeout;
+use super::status::{code_of_head, name, write_timeout};
 use crate::attempt::{
     Attempt, Deadline, Ending, ErrorClass, ErrorKind, History, NoQueue, Previous, Resent,
     RetriedOutside, Stop,
@@ -161,7 +159,7 @@ where
             head.headers.insert(PREVIOUS_ATTEMPTS, previous_attempts.into());
         }
         if let Some(at) = self.deadline.as_ref().map(|timer| timer.deadline()) {
-            timeout::write(&mut head.headers, at.saturating_duration_since(now));
+            write_timeout(&mut head.headers, at.saturating_duration_since(now));
             head.extensions.insert(Deadline::new(at));
         }
         // A retry layer further in must send once, or the two layers' attempts would multiply.
@@ -211,7 +209,7 @@ where
         result: Result<Response<B>, Error>,
     ) -> Option<CallResult> {
         let mut failure = match result {
-            Err(error) => Failure::of_error(error),
+            Err(error) => Failure::of_attempt(error, self.messages.abandon(attempt.reader)),
             Ok(mut response) => {
                 if attempt.previous_attempts > 0 {
                     response
@@ -326,6 +324,6 @@ where
 /// A client may go on sending the body of a request whose future it has lost.
 impl<S, F> Drop for Call<S, F> {
     fn drop(&mut self) {
-        self.in_flight.iter().for_each(|attempt| self.messages.abandon(attempt.reader));
+        self.in_flight.iter().for_each(|attempt| _ = self.messages.abandon(attempt.reader));
     }
 }

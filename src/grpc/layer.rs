@@ -1,12 +1,22 @@
-//! The layer and its settings.
+//! The layer, its service and its future.
 
-use super::policy::{Limits, ServiceConfig};
-use super::tokens::Tokens;
-use super::{Grpc, config};
-use crate::util::SettingError;
+use super::call::Call;
+use super::config::{Limits, ServiceConfig, parse};
+use super::plan::{Plan, Tokens};
+use super::request_body::Messages;
+use super::status::{read_timeout, to_status};
+use crate::attempt::{Deadline, Resent, RetryOverride, Stop};
+use crate::util::{SettingError, clock};
+use bytes::Bytes;
+use http::{Request, Response, request::Parts};
+use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
-use tower::Layer;
+use tokio::time::Instant;
+use tonic::{Status, body::Body};
+use tower::{BoxError, Layer, Service};
 
 /// Retries or hedges gRPC calls as a service config says. See the [module](super).
 #[derive(Clone, Debug)]
@@ -34,7 +44,7 @@ impl GrpcLayer {
     ///
     /// If it is not JSON, or breaks a rule of gRFC A6. The message names the field.
     pub fn from_service_config(json: &str) -> Result<Self, SettingError> {
-        Ok(Self { config: Arc::new(config::parse(json)?), ..Self::new() })
+        Ok(Self { config: Arc::new(parse(json)?), ..Self::new() })
     }
 
     /// Caps every policy's `maxAttempts`; 5 by default. With 1, nothing is retried or hedged but
@@ -80,5 +90,87 @@ impl<S> Layer<S> for GrpcLayer {
     fn layer(&self, inner: S) -> Self::Service {
         let tokens = Tokens::new(self.config.throttling);
         Grpc { inner, config: self.config.clone(), limits: self.limits, tokens }
+    }
+}
+
+/// A channel that follows a service config. Made by [`GrpcLayer`]. Clones share
+/// their tokens for retry throttling.
+#[derive(Clone, Debug)]
+pub struct Grpc<S> {
+    inner: S,
+    config: Arc<ServiceConfig>,
+    limits: Limits,
+    tokens: Tokens,
+}
+
+impl<S> Grpc<S> {
+    crate::util::inner_accessors!();
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Grpc<S>
+where
+    S: Service<Request<Body>, Response = Response<ResBody>, Error: Into<BoxError>, Future: Send>,
+    S: Clone + Send + 'static,
+    ReqBody: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    ResBody: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Body>;
+    type Error = Status;
+    type Future = ResponseFuture;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        self.inner.poll_ready(cx).map_err(to_status)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        let (head, body) = request.into_parts();
+        let method = self.config.method(head.uri.path());
+        let own = head.extensions.get::<RetryOverride>();
+        let mut limits = self.limits;
+        if let Some(retries) = own.and_then(|own| own.max_retries) {
+            limits.max_attempts = limits.max_attempts.min(retries.saturating_add(1));
+        }
+        limits.max_retry_after =
+            own.and_then(|own| own.max_retry_after).unwrap_or(limits.max_retry_after);
+        let mut plan = Plan::new(method.policy, &limits, self.tokens.clone());
+        // An outer layer's retry is sent once, or the two layers' attempts would multiply.
+        if head.extensions.get::<Resent>().is_some() {
+            plan.end_all(Stop::NotRetryable);
+        } else if own.is_some_and(|own| own.off) {
+            plan.end_all(Stop::Disabled);
+        }
+        let deadline = deadline(&head, [method.timeout, own.and_then(|own| own.deadline)]);
+        let messages = Messages::new(Body::new(body), limits.replay_bytes);
+        // The call takes the instance that was polled ready.
+        let unready = self.inner.clone();
+        let ready = std::mem::replace(&mut self.inner, unready);
+        ResponseFuture(Box::pin(Call::start(ready, head, messages, plan, deadline).run()))
+    }
+}
+
+/// The earliest of the caller's, an outer layer's and these.
+fn deadline(head: &Parts, timeouts: [Option<Duration>; 2]) -> Option<Instant> {
+    let timeout = timeouts.into_iter().flatten().chain(read_timeout(&head.headers)).min();
+    let outer = head.extensions.get::<Deadline>().map(Deadline::at);
+    timeout.map(|timeout| clock::after(Instant::now(), timeout)).into_iter().chain(outer).min()
+}
+
+type Answer = Result<Response<Body>, Status>;
+
+/// The response future of [`Grpc`]. Dropping it cancels the call's attempts.
+#[must_use = "futures do nothing unless you `.await` or poll them"]
+pub struct ResponseFuture(Pin<Box<dyn Future<Output = Answer> + Send>>);
+
+impl Future for ResponseFuture {
+    type Output = Answer;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl fmt::Debug for ResponseFuture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResponseFuture").finish_non_exhaustive()
     }
 }

@@ -15,23 +15,12 @@
 //! and the throttle.
 
 mod call;
-mod classifier;
 mod config;
-mod failure;
-mod field;
-mod future;
 mod layer;
 mod plan;
-mod policy;
 mod request_body;
 mod response_body;
-mod service;
 mod status;
-mod timeout;
-mod tokens;
 
-pub use classifier::GrpcClassifier;
-pub use future::ResponseFuture;
-pub use layer::GrpcLayer;
-pub use service::Grpc;
-pub use status::to_status;
+pub use layer::{Grpc, GrpcLayer, ResponseFuture};
+pub use status::{GrpcClassifier, to_status};

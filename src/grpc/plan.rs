@@ -1,13 +1,18 @@
-//! When one call's next attempt is due. Nothing here reads a clock or sends a request.
+//! When one call's next attempt is due, given how the last one failed. Nothing here reads a clock
+//! or sends a request.
 
-use super::failure::{Failure, Reach};
-use super::policy::{Codes, Limits, Policy, Spacing};
-use super::status::Pushback;
-use super::tokens::Tokens;
-use crate::attempt::Stop;
+use super::config::{Codes, Limits, Policy, Spacing, Throttling};
+use super::status::{GrpcClassifier, Pushback, code_of_error, pushback, retry_info, to_status};
+use crate::attempt::{Ending, ErrorClass, ErrorKind, History, Outcome, Stop};
+use crate::classify::Classify;
+use crate::error::Error;
 use crate::util::clock;
+use http::Response;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::time::Instant;
+use tonic::{Code, Status, body::Body};
 
 /// gRFC A6 sets no limit for these, but a call with no deadline needs one.
 const MAX_UNWRITTEN_RETRIES: u32 = 5;
@@ -158,5 +163,134 @@ impl Plan {
                 Duration::ZERO
             }
         }
+    }
+}
+
+/// How far an attempt got.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// A breaker or a throttle kept it back.
+    Refused,
+    /// Its connection closed before it was written.
+    Unwritten,
+    /// The server's HTTP/2 layer turned it away.
+    TurnedAway,
+    /// It found no connection, or may have reached the application.
+    Tried,
+}
+
+pub(super) struct Failure {
+    pub(super) code: Code,
+    pub(super) pushback: Option<Pushback>,
+    /// A wait that was named in another way, such as `RetryInfo` or a proxy's `Retry-After`.
+    pub(super) retry_after: Option<Duration>,
+    pub(super) reach: Reach,
+    /// A response's body is dropped: there is none, or it is a proxy's page.
+    result: Result<Response<()>, Error>,
+}
+
+impl Failure {
+    pub(super) fn of_response(code: Code, mut response: Response<()>) -> Self {
+        let mut outcome = Outcome::of(&response);
+        // Unless an inner classifier has read it already.
+        if outcome.is_success() {
+            outcome = GrpcClassifier.classify((&response).into(), outcome);
+            outcome.attach_to(&mut response);
+        }
+        Self {
+            code,
+            pushback: pushback(response.headers()),
+            retry_after: outcome.retry_after().max(retry_info(response.headers())),
+            reach: Reach::Tried,
+            result: Ok(response),
+        }
+    }
+
+    pub(super) fn of_error(error: Error) -> Self {
+        let reach = match (error.class(), error.kind()) {
+            (_, kind) if kind.is_refusal() => Reach::Refused,
+            (ErrorClass::NeverSent, ErrorKind::Closed) => Reach::Unwritten,
+            (ErrorClass::NeverSent, ErrorKind::StreamRefused) => Reach::TurnedAway,
+            _ => Reach::Tried,
+        };
+        let (code, retry_after) = (code_of_error(&error), error.retry_after());
+        Self { code, pushback: None, retry_after, reach, result: Err(error) }
+    }
+
+    /// Clients word a closing connection in many ways. If it never asked for the messages, and now
+    /// cannot get them, the server has nothing to carry out.
+    pub(super) fn of_attempt(error: Error, was_body_polled: bool) -> Self {
+        let is_lost =
+            matches!(error.kind(), ErrorKind::Closed | ErrorKind::Reset | ErrorKind::StreamRefused);
+        let mut failure = Self::of_error(error);
+        if is_lost && !was_body_polled {
+            failure.reach = Reach::Unwritten;
+        }
+        failure
+    }
+
+    pub(super) fn named_wait(&self) -> Option<Duration> {
+        match self.pushback {
+            Some(Pushback::After(wait)) => self.retry_after.max(Some(wait)),
+            _ => self.retry_after,
+        }
+    }
+
+    pub(super) fn outcome(&self) -> Outcome {
+        Outcome::of(&self.result)
+    }
+
+    pub(super) fn ending(&self) -> Ending {
+        match &self.result {
+            Ok(response) => Ending::Response(response.status()),
+            Err(error) => Ending::Error(error.kind(), error.class()),
+        }
+    }
+
+    /// Whether a retry layer further in has already made all the attempts that it allows.
+    pub(super) fn is_given_up(&self) -> bool {
+        let history = self.result.as_ref().map_or_else(Error::history, History::of);
+        history.map(History::stop).is_some_and(|stop| match stop {
+            // It did not know that the call was never written.
+            Stop::NotIdempotent => self.reach == Reach::Tried,
+            stop => stop.gave_up(),
+        })
+    }
+
+    pub(super) fn set_history(&mut self, history: History) {
+        match &mut self.result {
+            Ok(response) => drop(response.extensions_mut().insert(history)),
+            Err(error) => error.set_history(history),
+        }
+    }
+
+    pub(super) fn into_result(self) -> Result<Response<Body>, Status> {
+        self.result.map(|response| response.map(|()| Body::empty())).map_err(to_status)
+    }
+}
+
+/// Clones share their count. Without throttling there is none, and every retry is allowed.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tokens(Option<Arc<(Throttling, AtomicU32)>>);
+
+impl Tokens {
+    pub(super) fn new(throttling: Option<Throttling>) -> Self {
+        Self(throttling.map(|settings| Arc::new((settings, settings.max_tokens.into()))))
+    }
+
+    /// Counts the end of an attempt. `failures` are the codes that its policy goes on after.
+    pub(super) fn record(&self, code: Code, pushback: Option<Pushback>, failures: Codes) {
+        let Some((settings, count)) = self.0.as_deref() else { return };
+        let is_failure = failures.contains(code) || pushback == Some(Pushback::Stop);
+        let _ = count.fetch_update(Relaxed, Relaxed, |count| match code {
+            Code::Ok => Some(count.saturating_add(settings.token_ratio).min(settings.max_tokens)),
+            _ => is_failure.then(|| count.saturating_sub(1000)),
+        });
+    }
+
+    pub(super) fn allow_retry(&self) -> bool {
+        self.0
+            .as_deref()
+            .is_none_or(|(settings, count)| count.load(Relaxed) > settings.max_tokens / 2)
     }
 }

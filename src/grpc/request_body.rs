@@ -28,6 +28,7 @@ struct State {
     /// The readers that may go on, each with its waker while it waits for the source.
     readers: Vec<(ReaderId, Option<Waker>)>,
     next_id: ReaderId,
+    polled: Vec<ReaderId>,
     /// The only reader that can get all of the messages, and why.
     committed: Option<(ReaderId, Stop)>,
     /// The call, which has to learn that it is committed.
@@ -42,6 +43,7 @@ impl Messages {
             limit,
             readers: Vec::new(),
             next_id: 0,
+            polled: Vec::new(),
             committed: None,
             call: None,
         })))
@@ -59,8 +61,8 @@ impl Messages {
         (id, Body::new(Reader { messages: self.clone(), id, position: 0 }))
     }
 
-    /// Makes a reader fail, so that no server takes a part for the whole.
-    pub(super) fn abandon(&self, id: ReaderId) {
+    /// Makes a reader fail, so that no server takes a part for the whole. Says whether it was polled.
+    pub(super) fn abandon(&self, id: ReaderId) -> bool {
         let mut state = lock(&self.0);
         // The source may hold this reader's waker and no other.
         state.wake_readers();
@@ -68,6 +70,7 @@ impl Messages {
         if state.committed.is_some() && state.readers.is_empty() {
             (state.record, state.source) = (Vec::new(), None);
         }
+        state.polled.contains(&id)
     }
 
     /// Abandons all other readers. `false` if the call is already committed to one of those.
@@ -153,6 +156,9 @@ impl http_body::Body for Reader {
         let Some(index) = state.readers.iter().position(|(id, _)| *id == this.id) else {
             return Poll::Ready(Some(Err(Status::cancelled("this attempt was abandoned"))));
         };
+        if !state.polled.contains(&this.id) {
+            state.polled.push(this.id);
+        }
         let recorded =
             state.record.get(this.position..).and_then(|rest| rest.chunks(REPLAY_FRAME).next());
         let data = match recorded {

@@ -1,9 +1,9 @@
 //! The response of a committed call, which still has a deadline to keep and a status to count.
 
-use super::policy::Codes;
+use super::config::Codes;
+use super::plan::Tokens;
 use super::request_body::{Messages, ReaderId};
 use super::status::{code_in, pushback, to_status};
-use super::tokens::Tokens;
 use crate::attempt::{ErrorClass, ErrorKind};
 use crate::error::Error;
 use bytes::Bytes;

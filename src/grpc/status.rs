@@ -1,12 +1,13 @@
-//! The gRPC status of a response or an error.
+//! gRPC in headers: statuses, waits and timeouts, and what they mean to the other layers.
 
-use crate::attempt::ErrorKind;
+use crate::attempt::{AttemptResult, ErrorKind, Health, Load, Outcome, Verdict};
+use crate::classify::Classify;
 use crate::error::{Error, chain};
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
-use tonic::{Code, Status, TimeoutExpired};
+use tonic::{Code, Status, TimeoutExpired, metadata::MetadataMap};
 use tower::BoxError;
 
 /// In the order of their numbers.
@@ -41,20 +42,69 @@ pub(super) enum Pushback {
     Stop,
 }
 
+/// A value that is negative, unreadable or one of several is a refusal.
 pub(super) fn pushback(headers: &HeaderMap) -> Option<Pushback> {
-    let values = headers.get_all("grpc-retry-pushback-ms").into_iter();
-    let millis =
-        values.map(|value| value.to_str().ok()?.trim().parse::<i32>().ok()?.try_into().ok());
-    // Of repeated values, a refusal counts, and else the longest.
-    Some(match millis.reduce(|one: Option<u64>, other| Some(one?.max(other?)))? {
-        Some(millis) => Pushback::After(Duration::from_millis(millis)),
-        None => Pushback::Stop,
-    })
+    let mut values = headers.get_all("grpc-retry-pushback-ms").into_iter();
+    let text = values.next()?.to_str().ok().filter(|_| values.next().is_none());
+    let millis = text.and_then(|text| text.trim().parse::<i32>().ok()?.try_into().ok());
+    Some(millis.map_or(Pushback::Stop, |millis| Pushback::After(Duration::from_millis(millis))))
+}
+
+/// The longest delay of a `google.rpc.RetryInfo` among the details of a `google.rpc.Status`.
+pub(super) fn retry_info(headers: &HeaderMap) -> Option<Duration> {
+    const DETAILS: HeaderName = HeaderName::from_static("grpc-status-details-bin");
+    let alone = HeaderMap::from_iter([(DETAILS, headers.get(DETAILS)?.clone())]);
+    let status = MetadataMap::from_headers(alone).get_bin(DETAILS.as_str())?.to_bytes().ok()?;
+    let delays = fields(&status, 3).filter_map(|detail| {
+        fields(detail, 1).last().filter(|kind| kind.ends_with(b"/google.rpc.RetryInfo"))?;
+        let delay = fields(fields(detail, 2).last()?, 1).last()?;
+        let [seconds, nanos] = [1, 2].map(|number| {
+            let value = fields(delay, number).last().and_then(|mut value| varint(&mut value));
+            // The highest bit makes it negative.
+            value.filter(|value| value >> 63 == 0).unwrap_or(0)
+        });
+        Duration::from_secs(seconds).checked_add(Duration::from_nanos(nanos))
+    });
+    delays.max()
+}
+
+/// The values of one field in a protobuf message, up to the first that is malformed. A library for
+/// this would bring a proc-macro.
+fn fields(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    let all = std::iter::from_fn(move || {
+        let key = varint(&mut message)?;
+        let length = match key & 7 {
+            0 => message.iter().position(|byte| *byte < 0x80)? + 1,
+            1 => 8,
+            2 => varint(&mut message)?.try_into().ok()?,
+            5 => 4,
+            _ => return None,
+        };
+        Some((key >> 3, message.split_off(..length)?))
+    });
+    all.filter_map(move |(found, value)| (found == number).then_some(value))
+}
+
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let length = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
+    let digits = bytes.split_off(..length)?;
+    Some(digits.iter().rev().fold(0, |value, digit| value << 7 | u64::from(digit & 0x7f)))
+}
+
+/// gRPC also gives `RESOURCE_EXHAUSTED` to a message that is too large, and only the words tell.
+fn is_about_size(headers: &HeaderMap) -> bool {
+    let message = headers.get("grpc-message").map(|text| text.as_bytes().to_ascii_lowercase());
+    let message = String::from_utf8_lossy(message.as_deref().unwrap_or_default());
+    let has_any = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    has_any(&["large", "big", "size", "length"])
+        && !has_any(&["quota", "queue", "pool", "rate"])
+        && pushback(headers).is_none()
+        && retry_info(headers).is_none()
 }
 
 /// The status in trailers, or in the head of a response that has nothing else.
 pub(super) fn code_in(headers: &HeaderMap) -> Option<Code> {
-    headers.get("grpc-status").map(|value| Code::from_bytes(value.as_bytes()))
+    headers.get("grpc-status").map(|value| Code::from_bytes(value.as_bytes().trim_ascii()))
 }
 
 /// `None` for response headers, which commit the call. A proxy's answer has only an HTTP status.
@@ -122,4 +172,76 @@ pub fn to_status(error: impl Into<BoxError>) -> Status {
     };
     status.set_source(Arc::new(error));
     status
+}
+
+/// Reads a trailers-only status for the breaker, the throttle and the retry layer, to which it
+/// would look like any other 200. [The manual](crate::_documentation::grpc#with-the-other-layers)
+/// has the table.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct GrpcClassifier;
+
+impl GrpcClassifier {
+    /// The classifier. It has no settings.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl Classify for GrpcClassifier {
+    fn classify(&self, result: AttemptResult<'_>, default: Outcome) -> Outcome {
+        let Some(headers) = result.response().map(|it| it.headers()) else { return default };
+        let (health, load) = match code_in(headers) {
+            None | Some(Code::Ok) => return default,
+            Some(Code::Unavailable) => (Health::Failing, Load::Unavailable),
+            Some(Code::ResourceExhausted) if !is_about_size(headers) => {
+                (Health::Up, Load::Rejected)
+            }
+            Some(Code::Unknown | Code::Internal | Code::DeadlineExceeded | Code::Cancelled) => {
+                (Health::Unknown, Load::Unknown)
+            }
+            Some(_) => (Health::Up, Load::Accepted),
+        };
+        let outcome = default.with_success(false).with_health(health).with_load(load);
+        if !matches!(load, Load::Unavailable | Load::Rejected) {
+            return outcome;
+        }
+        let outcome = outcome.with_retry_after(default.retry_after().max(retry_info(headers)));
+        match pushback(headers) {
+            None => outcome.with_verdict(Verdict::retry()),
+            Some(Pushback::After(wait)) => outcome
+                .with_verdict(Verdict::retry().exactly(wait))
+                .with_retry_after(outcome.retry_after().max(Some(wait))),
+            // What no retry cures, no slower pace cures either.
+            Some(Pushback::Stop) => outcome.with_verdict(Verdict::stop()).with_load(Load::Unknown),
+        }
+    }
+}
+
+const TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+const MAX_VALUE: u128 = 99_999_999;
+/// With their lengths in nanoseconds, finest first.
+const UNITS: [(char, u64); 6] = [
+    ('n', 1),
+    ('u', 1_000),
+    ('m', 1_000_000),
+    ('S', 1_000_000_000),
+    ('M', 60_000_000_000),
+    ('H', 3_600_000_000_000),
+];
+
+pub(super) fn read_timeout(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(TIMEOUT)?.to_str().ok()?.trim();
+    UNITS.into_iter().find_map(|(unit, nanos)| {
+        Duration::from_nanos(nanos).checked_mul(text.strip_suffix(unit)?.parse().ok()?)
+    })
+}
+
+/// Rounds up, so that no other timer ends the call before ours does.
+pub(super) fn write_timeout(headers: &mut HeaderMap, left: Duration) {
+    let mut values =
+        UNITS.into_iter().map(|(unit, nanos)| (left.as_nanos().div_ceil(nanos.into()), unit));
+    let (value, unit) = values.find(|(value, _)| *value <= MAX_VALUE).unwrap_or((MAX_VALUE, 'H'));
+    let value = HeaderValue::try_from(format!("{value}{unit}")).expect("digits and a letter");
+    headers.insert(TIMEOUT, value);
 }

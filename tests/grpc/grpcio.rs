@@ -8,11 +8,11 @@ use tonic::Code;
 use tower::Layer;
 
 async fn grpcio(server: &Scripted, config: &Value, calls: u32, timeout: Option<u64>) -> Vec<Code> {
-    let output = Command::new(std::env::var("PYTHON").unwrap_or("python3".into()))
+    let output = Command::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/../venv/bin/python"))
         .args(["-c", include_str!("grpcio.py"), &server.address, &config.to_string()])
         .args([calls.to_string(), timeout.unwrap_or(0).to_string()])
         .output();
-    let output = output.await.expect("PYTHON names a Python");
+    let output = output.await.expect("tests/run installs grpcio");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout)
         .unwrap()
@@ -23,7 +23,6 @@ async fn grpcio(server: &Scripted, config: &Value, calls: u32, timeout: Option<u
 
 /// Codes and attempts must agree. The gaps are printed, as they depend on the machine.
 #[tokio::test]
-#[ignore = "needs Python with grpcio"]
 async fn grpcio_makes_the_same_attempts() {
     let scripts: [(Value, &[&str], u32, Option<u64>); 12] = [
         (retrying(5), &["14", "14", "0"], 1, None),

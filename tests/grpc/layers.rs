@@ -18,11 +18,11 @@ use tower_http_retry::grpc::{GrpcClassifier, to_status};
 use tower_http_retry::retry::RetryOverride;
 use tower_http_retry::{BreakerLayer, Error, ErrorKind, RetryLayer, StandardLayer, ThrottleLayer};
 
-fn standard(retry: RetryLayer) -> StandardLayer<ReplayBodies> {
+pub fn standard(retry: RetryLayer) -> StandardLayer<ReplayBodies> {
     StandardLayer::new().retry(retry.replay_bodies(1024)).classify(GrpcClassifier::new())
 }
 
-fn around(
+pub fn around(
     config: &Value,
     standard: &StandardLayer<ReplayBodies>,
     channel: &Channel,
@@ -129,7 +129,9 @@ async fn the_refusal_of_an_outer_layer_is_unavailable_too() {
 
 #[tokio::test(start_paused = true)]
 async fn resource_exhausted_holds_other_calls_for_its_pushback() {
-    for (step, is_held) in [("8 pushback:3000", true), ("10 pushback:3000", false)] {
+    for (step, is_held) in
+        [("8 pushback:3000", true), ("8 info:3000", true), ("10 pushback:3000", false)]
+    {
         let server = Scripted::new(&[step, "0"]);
         let client = ServiceBuilder::new()
             .layer(layer(&json!({})))
@@ -148,6 +150,26 @@ async fn resource_exhausted_without_a_pushback_slows_the_calls() {
         let (server, start) = (Scripted::new(&[step]), Instant::now());
         twentieth(&around(&json!({}), &standard(RetryLayer::new()), &server.channel)).await;
         assert_eq!(start.elapsed() > secs(1.0), is_slowed, "{step}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_is_too_large_slows_no_call() {
+    for message in [
+        "grpc:_received_message_larger_than_max_(5000000_vs._4194304)",
+        "gRPC_message_exceeds_maximum_size_4194304:_5000000",
+        "Received_message_exceeds_the_maximum_configured_message_size.",
+        "Request_Too_Large",
+    ] {
+        let step = format!("8 says:{message}");
+        let server = Scripted::new(&[vec![&*step; 30], vec!["0"]].concat());
+        let client = around(&json!({}), &standard(RetryLayer::new()), &server.channel);
+        let start = Instant::now();
+        for number in 0..60 {
+            let expected = if number < 30 { Code::ResourceExhausted } else { Code::Ok };
+            assert_eq!(call(&client).await, expected);
+        }
+        assert_eq!(start.elapsed(), secs(0.0), "{message}");
     }
 }
 

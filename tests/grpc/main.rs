@@ -10,6 +10,7 @@ mod deadlines;
 mod grpcio;
 mod hedging;
 mod layers;
+mod nginx;
 mod retries;
 mod server;
 mod streams;

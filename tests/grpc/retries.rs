@@ -71,7 +71,7 @@ async fn a_pushback_is_waited_exactly_and_resets_the_backoff() {
 
 #[tokio::test(start_paused = true)]
 async fn a_negative_unreadable_or_overlong_pushback_ends_the_retries() {
-    for pushback in ["-1", "soon", "1.5", "", "99999999999", "120001"] {
+    for pushback in ["-1", "soon", "1.5", "", "99999999999", "120001", "5 pushback:5", "5,9"] {
         let (client, server) = connect(&retrying(5), &[&format!("14 pushback:{pushback}"), "0"]);
         assert_eq!((call(&client).await, server.count()), (Code::Unavailable, 1), "{pushback}");
     }
@@ -125,5 +125,31 @@ async fn each_channel_has_its_own_tokens() {
     for server in [Scripted::new(&["14"]), Scripted::new(&["14"])] {
         call(&layer.layer(server.channel.clone())).await;
         assert_eq!(server.count(), 3);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn retry_info_in_the_details_is_waited_for() {
+    for (step, gaps) in [
+        ("8 info:5000", &[5000][..]),
+        ("14 info:1250", &[1250]),
+        ("14 info:3000 pushback:10", &[3000]),
+        ("14 info:300000", &[]),
+        ("13 info:5000", &[]),
+    ] {
+        let (client, server) = connect(&retrying(5), &[step, "0"]);
+        call(&client).await;
+        assert_eq!(server.gaps(), gaps, "{step}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn details_that_cannot_be_read_name_no_wait() {
+    for details in ["!", "Gv////////////8B", "GgUKAw", "/////////////////w"] {
+        let failure = format!("200 grpc-status: 14 | grpc-status-details-bin:{details}");
+        let server = crate::support::script::Script::new(&[&failure, "200 grpc-status:0"]);
+        let client = layer(&retrying(5)).layer(server.clone());
+        tower::ServiceExt::oneshot(client, crate::support::post(ECHO)).await.unwrap();
+        assert_backoffs(&[server.gaps()[0].as_millis()], &[100]);
     }
 }

@@ -31,7 +31,8 @@ type Log = Arc<Mutex<Vec<Seen>>>;
 
 /// Each step is a status code's number, and any of these words. The last step repeats.
 ///
-/// - `after:MS` waits before the answer, and `pushback:TEXT` sets the pushback.
+/// - `after:MS` waits before the answer, and `pushback:TEXT` adds a pushback.
+/// - `info:MS` puts a `RetryInfo` in the details, and `says:TEXT` is the message, with `_` for spaces.
 /// - `early` answers without reading the messages, which a success otherwise echoes.
 /// - `headers` sends the status after response headers, and `stall` never sends it.
 pub struct Scripted {
@@ -141,9 +142,11 @@ async fn answer(
         sleep(Duration::from_millis(millis.parse().unwrap())).await;
     }
     let code = Code::from_i32(word("").unwrap().parse().unwrap());
-    let mut status = Status::new(code, format!("attempt {}", index + 1));
-    if let Some(pushback) = word("pushback:") {
-        status.metadata_mut().insert("grpc-retry-pushback-ms", pushback.parse().unwrap());
+    let message = word("says:").map_or(format!("attempt {}", index + 1), |it| it.replace('_', " "));
+    let details = word("info:").map(|millis| retry_info(millis.parse().unwrap()));
+    let mut status = Status::with_details(code, message, details.unwrap_or_default().into());
+    for pushback in step.split(' ').filter_map(|word| word.strip_prefix("pushback:")) {
+        status.metadata_mut().append("grpc-retry-pushback-ms", pushback.parse().unwrap());
     }
     Ok(Response::new(match code {
         _ if word("stall").is_some() => {
@@ -157,4 +160,25 @@ async fn answer(
         _ if word("headers").is_some() => stream::iter([Err(status)]).boxed(),
         _ => return Err(status),
     }))
+}
+
+/// A `google.rpc.Status` with a detail of another type, and then a `RetryInfo`.
+fn retry_info(millis: u64) -> Vec<u8> {
+    let varint = |value: u64| {
+        let rests = (0..10).map(|place| value >> (7 * place)).take_while(|rest| *rest >= 0x80);
+        let mut bytes: Vec<_> = rests.map(|rest| rest as u8 | 0x80).collect();
+        bytes.push((value >> (7 * bytes.len())) as u8);
+        bytes
+    };
+    let number = |field: u8, value| [vec![field << 3], varint(value)].concat();
+    let nested = |field: u8, value: &[u8]| {
+        [&[field << 3 | 2][..], &varint(value.len() as u64), value].concat()
+    };
+    let detail = |name: &str, millis: u64| {
+        let delay = [number(1, millis / 1000), number(2, millis % 1000 * 1_000_000)].concat();
+        let url = format!("type.googleapis.com/google.rpc.{name}");
+        nested(3, &[nested(1, url.as_bytes()), nested(2, &nested(1, &delay))].concat())
+    };
+    [number(1, 8), nested(2, b"later"), detail("Help", 99_000), detail("RetryInfo", millis)]
+        .concat()
 }

@@ -17,7 +17,7 @@ async fn every_paginator_gives_all_230_orders_or_an_error() {
     let folder =
         Folder::new().with("query", QUERY).with("fragile", QUERY.replace("number", "fragile"));
     let (python, port) =
-        (Path::new(env!("CARGO_TARGET_TMPDIR")).join("../django-venv/bin/python"), free_port());
+        (Path::new(env!("CARGO_TARGET_TMPDIR")).join("../venv/bin/python"), free_port());
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tool/servers/orders.py");
     let _django = Daemon::start(
         Command::new(python).arg(script).arg(port.to_string()).arg(folder.path("db")),
