@@ -76,6 +76,7 @@ pub mod throttle;
 
 mod attempt;
 mod error;
+mod origin;
 mod telemetry;
 mod util;
 

@@ -50,6 +50,9 @@ pub enum ErrorKind {
     Blocked,
     /// A hook failed or a token could not be fetched, so the request was not sent.
     Prepare,
+    /// The stack was [closed](crate::StandardLayer::close). The class says whether the request
+    /// was ever sent.
+    ShutDown,
     /// An error that this crate does not know.
     Other,
 }
@@ -67,8 +70,9 @@ impl ErrorKind {
 
     /// A client reads no body before it has a connection.
     pub(crate) const fn leaves_body_unread(self) -> bool {
+        use ErrorKind::{Connect, ConnectTimeout, ConnectionRefused, Prepare, Tls};
         self.is_refusal()
-            || matches!(self, Self::ConnectionRefused | Self::Connect | Self::ConnectTimeout)
+            || matches!(self, ConnectionRefused | Connect | ConnectTimeout | Tls | Prepare)
     }
 
     /// In words of our own: a client's message may hold the URL and its query.
@@ -97,6 +101,7 @@ impl ErrorKind {
             Self::Throttled => ("throttled", "held back by the throttle"),
             Self::CircuitOpen => ("circuit_open", "the circuit is open"),
             Self::Prepare => ("prepare", "the request could not be prepared"),
+            Self::ShutDown => ("shut_down", "the client is shutting down"),
             Self::Blocked => ("blocked", "the server sent a block page"),
         }
     }

@@ -1,14 +1,14 @@
 //! The record of a request's attempts.
 
-use super::{ErrorClass, ErrorKind, Stop};
-use http::{Response, StatusCode};
+use super::{Activity, ErrorClass, ErrorKind, Journey, Step};
+use http::{Request, Response, StatusCode};
 use std::fmt;
 use std::time::Duration;
 
 /// The attempts made for one request, and why they ended.
 ///
 /// Every error and every response of 400 or above that a retry layer returns carries one, as does
-/// a success that needed a retry. Read it with [`History::of`] or
+/// a success that needed a retry, had to wait, or came from a second endpoint. Read it with [`History::of`] or
 /// [`Error::history`](crate::Error::history).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct History {
@@ -50,7 +50,7 @@ impl History {
         Self { write_may_have_succeeded, ..self }
     }
 
-    /// The history in a response's extensions. A success at the first attempt has none.
+    /// The history in a response's extensions. A success that came at once has none.
     pub fn of<B>(response: &Response<B>) -> Option<&Self> {
         response.extensions().get()
     }
@@ -68,6 +68,31 @@ impl History {
     /// Why no further attempt was made.
     pub fn stop(&self) -> Stop {
         self.stop
+    }
+
+    /// The time in an origin's queue. Each attempt's [`steps`](Attempt::steps) say what for.
+    pub fn time_queued(&self) -> Duration {
+        self.time_in(Activity::is_queued)
+    }
+
+    /// The time in the waits between attempts.
+    pub fn time_in_backoff(&self) -> Duration {
+        self.attempts.iter().filter_map(Attempt::wait).sum()
+    }
+
+    /// The time spent waiting for tokens and hooks.
+    pub fn time_preparing(&self) -> Duration {
+        self.time_in(|activity| matches!(activity, Activity::Token | Activity::Hook))
+    }
+
+    /// The time from each send to the head of its response.
+    pub fn time_on_wire(&self) -> Duration {
+        self.time_in(|activity| activity == Activity::Wire)
+    }
+
+    fn time_in(&self, is_counted: impl Fn(Activity) -> bool) -> Duration {
+        let steps = self.attempts.iter().flat_map(Attempt::steps);
+        steps.filter(|step| is_counted(step.activity)).map(Step::duration).sum()
     }
 
     /// The wait that was asked for after the last attempt.
@@ -103,6 +128,7 @@ pub struct Attempt {
     pub(crate) ending: Ending,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) wait: Option<Duration>,
+    pub(crate) steps: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,12 +140,12 @@ pub(crate) enum Ending {
 impl Attempt {
     /// An attempt that got a response, for [`History::new`].
     pub fn from_status(status: StatusCode) -> Self {
-        Self { number: 1, ending: Ending::Response(status), retry_after: None, wait: None }
+        Self::new(1, Ending::Response(status))
     }
 
     /// An attempt that got no response, for [`History::new`].
     pub fn from_error(kind: ErrorKind, class: ErrorClass) -> Self {
-        Self { number: 1, ending: Ending::Error(kind, class), retry_after: None, wait: None }
+        Self::new(1, Ending::Error(kind, class))
     }
 
     /// Sets the wait that was asked for.
@@ -173,6 +199,26 @@ impl Attempt {
         self.wait
     }
 
+    /// Where the attempt's time went, in order.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Under failover, the origin of the endpoint at which the attempt ended.
+    pub fn endpoint(&self) -> Option<&str> {
+        self.steps.last()?.endpoint()
+    }
+
+    /// For a layer inside the retry layer: the number of the attempt that this request is, from 1.
+    pub fn number_of<B>(request: &Request<B>) -> u32 {
+        let previous = Journey::of(request.extensions()).and_then(|journey| journey.previous);
+        previous.map_or(1, |previous| previous.number.saturating_add(1))
+    }
+
+    pub(crate) fn new(number: u32, ending: Ending) -> Self {
+        Self { number, ending, retry_after: None, wait: None, steps: Vec::new() }
+    }
+
     pub(crate) fn error_label(&self) -> Option<&'static str> {
         self.error_kind().map(ErrorKind::label)
     }
@@ -190,5 +236,80 @@ impl fmt::Display for Attempt {
             Some(wait) => write!(f, ", retrying in {:.2}s", wait.as_secs_f64()),
             None => Ok(()),
         }
+    }
+}
+
+/// Why no further attempt was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The last attempt succeeded.
+    Succeeded,
+    /// The failure is not one that another attempt would cure.
+    NotRetryable,
+    /// The server or a classifier said not to retry.
+    Vetoed,
+    /// Retries were turned off for this request.
+    Disabled,
+    /// The request may have had an effect, and is not idempotent.
+    NotIdempotent,
+    /// The allowed number of retries was used up.
+    Exhausted,
+    /// The server asked for a longer wait than the maximum.
+    RetryAfterTooLong,
+    /// The deadline passed, or would have passed during the next wait.
+    Deadline,
+    /// The retry budget is empty.
+    Budget,
+    /// More of the request body was sent than the replay limit holds.
+    BodyTooLarge,
+    /// The source of the request body failed.
+    BodyFailed,
+    /// A clone of the request body does not give all of its bytes again, as when the clones
+    /// share one stream.
+    BodyShared,
+    /// The stack was [closed](crate::StandardLayer::close).
+    ShutDown,
+}
+
+impl Stop {
+    /// Whether a retry was called for and not made.
+    pub(crate) fn gave_up(self) -> bool {
+        !matches!(self, Self::Succeeded | Self::NotRetryable)
+    }
+
+    pub(crate) const fn label(self) -> &'static str {
+        self.words().0
+    }
+
+    const fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Succeeded => ("succeeded", "succeeded"),
+            Self::NotRetryable => ("not_retryable", "a retry would not help"),
+            Self::Vetoed => ("vetoed", "the server or a classifier ruled out a retry"),
+            Self::Disabled => ("disabled", "retries are off for this request"),
+            Self::NotIdempotent => {
+                ("not_idempotent", "the request is not idempotent and may have had an effect")
+            }
+            Self::Exhausted => ("exhausted", "no retries are left"),
+            Self::RetryAfterTooLong => {
+                ("retry_after_too_long", "the wait asked for is over the maximum")
+            }
+            Self::Deadline => ("deadline", "the deadline leaves no time for a retry"),
+            Self::Budget => ("budget", "the retry budget is empty"),
+            Self::BodyTooLarge => ("body_too_large", "the request body is over the replay limit"),
+            Self::BodyFailed => ("body_failed", "the request body could not be read"),
+            Self::ShutDown => ("shut_down", "the client is shutting down"),
+            Self::BodyShared => (
+                "body_shared",
+                "the request body's clones share one stream; use `RetryLayer::replay_bodies`",
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words().1)
     }
 }

@@ -1,40 +1,33 @@
 //! What layers know about an attempt, and tell each other.
 
 mod error_kind;
-mod extensions;
 mod history;
-mod hops;
 mod idempotence;
-mod key;
-mod method;
+mod journey;
 mod outcome;
 mod overrides;
-mod probe;
 mod result;
 mod snapshot;
 mod status;
-mod stop;
+mod step;
 mod verdict;
 
 pub use error_kind::{ErrorClass, ErrorKind};
-pub use history::{Attempt, History};
-pub use key::IdempotencyKey;
+pub use history::{Attempt, History, Stop};
+pub use idempotence::IdempotencyKey;
 pub use outcome::{Health, Load, Outcome};
 pub use overrides::RetryOverride;
 pub use result::{AttemptResult, ResponseView};
-pub use stop::Stop;
+pub use step::{Activity, Step};
 pub use verdict::Verdict;
 
-pub(crate) use extensions::{
-    Buffered, Deadline, NoQueue, Paced, Redirected, Resent, Resumer, RetriedOutside,
-};
 pub(crate) use history::Ending;
-pub(crate) use hops::{CopyMayHaveRun, EndpointInUse, IsHedge, Previous};
-pub(crate) use idempotence::{Idempotence, is_effect_unknown};
-pub(crate) use method::{
-    IDEMPOTENCY_KEY, IDEMPOTENT_METHODS, has_idempotency_key, is_idempotency_key,
+pub(crate) use idempotence::{
+    IDEMPOTENCY_KEY, Idempotence, Repeatable, answers_a_repeat, has_content, has_idempotency_key,
+    is_effect_unknown, is_read,
 };
-pub(crate) use probe::Probe;
+pub(crate) use journey::{Journey, Log, Preparation, Previous, Resumer, Waiting, Work};
+pub(crate) use result::{Buffered, Redirected};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use status::{StatusSet, is_failure, is_transient};
 pub(crate) use verdict::Timing;

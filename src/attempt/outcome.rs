@@ -22,6 +22,16 @@ pub struct Outcome {
     pub(crate) block_retries: Option<u32>,
     /// The attempt was a probe while nothing was accepted, so time limits its retry, not a count.
     pub(crate) is_waited_out: bool,
+    /// A throttle keeps the named wait and spaces out what follows, so a retry needs no jitter.
+    pub(crate) is_paced: bool,
+    /// The rejection was one of a wave, so the retry's fate says something new about the limit.
+    pub(crate) is_in_wave: bool,
+    /// A gate refused the request only because it was told not to wait.
+    pub(crate) can_queue: bool,
+    /// A hedge or a failover sent another copy, which may have been carried out.
+    pub(crate) copy_may_have_run: bool,
+    /// The place of the one endpoint that knows the request's idempotency key.
+    pub(crate) bound_to: Option<u16>,
 }
 
 /// What an attempt says about the origin's health. The circuit breaker reads it.
@@ -66,6 +76,11 @@ impl Outcome {
         is_explicit: false,
         block_retries: None,
         is_waited_out: false,
+        is_paced: false,
+        is_in_wave: false,
+        can_queue: false,
+        copy_may_have_run: false,
+        bound_to: None,
     };
 
     /// Whether the caller got what it asked for. A 200 can fail, as a challenge page does.
@@ -126,6 +141,16 @@ impl Outcome {
     /// Whether the server or a rule has said that no retry will help.
     pub(crate) fn is_vetoed(&self) -> bool {
         self.is_explicit && !self.verdict.retry && !self.is_success
+    }
+
+    /// Why a named wait holds others, for logs.
+    pub(crate) fn hold_reason(&self) -> &'static str {
+        match self.load {
+            _ if self.is_success => "quota_spent",
+            Load::Rejected => "rate_limited",
+            Load::Unavailable => "unavailable",
+            Load::Accepted | Load::Unknown => "retry_after",
+        }
     }
 
     /// The least that this request's retry has to wait.

@@ -22,6 +22,7 @@ pub struct RetryOverride {
     pub(crate) idempotent: Option<bool>,
     pub(crate) max_retries: Option<u32>,
     pub(crate) max_retry_after: Option<Duration>,
+    pub(crate) max_outage_wait: Option<Duration>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) schedule: Option<Schedule>,
     /// `Some(None)` lifts the limit.
@@ -64,6 +65,12 @@ impl RetryOverride {
         self
     }
 
+    /// Replaces [`RetryLayer::max_outage_wait`](crate::RetryLayer::max_outage_wait).
+    pub fn max_outage_wait(mut self, maximum: Duration) -> Self {
+        self.max_outage_wait = Some(maximum);
+        self
+    }
+
     /// Replaces [`RetryLayer::deadline`](crate::RetryLayer::deadline).
     pub fn deadline(mut self, deadline: Duration) -> Self {
         self.deadline = Some(deadline);
@@ -95,5 +102,21 @@ impl RetryOverride {
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.schedule = Some(schedule);
         self
+    }
+
+    /// This override, with what it leaves unset taken from `wider`.
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn or(self, wider: &Self) -> Self {
+        Self {
+            off: self.off || wider.off && self.max_retries.is_none(),
+            idempotent: self.idempotent.or(wider.idempotent),
+            max_retries: self.max_retries.or(wider.max_retries),
+            max_retry_after: self.max_retry_after.or(wider.max_retry_after),
+            max_outage_wait: self.max_outage_wait.or(wider.max_outage_wait),
+            deadline: self.deadline.or(wider.deadline),
+            schedule: self.schedule.or_else(|| wider.schedule.clone()),
+            attempt_timeout: self.attempt_timeout.or(wider.attempt_timeout),
+            idle_timeout: self.idle_timeout.or(wider.idle_timeout),
+        }
     }
 }

@@ -1,7 +1,6 @@
 //! A copy of a request's head that is cheap to take, since most are never used.
 
 use crate::util::known_header;
-use crate::util::scope::Group;
 use http::uri::{self, Authority, PathAndQuery, Scheme};
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version};
 
@@ -18,8 +17,8 @@ const CAPACITY: usize = 1024;
 pub(crate) struct Snapshot {
     pub(crate) method: Method,
     // The URI in parts, whose clones are inlined where that of the whole is not.
-    pub(crate) scheme: Option<Scheme>,
-    pub(crate) authority: Option<Authority>,
+    scheme: Option<Scheme>,
+    authority: Option<Authority>,
     path_and_query: Option<PathAndQuery>,
     version: Version,
     pub(crate) extensions: Extensions,
@@ -69,12 +68,8 @@ impl Snapshot {
         Some(request)
     }
 
-    pub(crate) fn group(&self) -> Group {
-        Group::new(&self.uri(), self.headers().map(|(name, value, _)| (name, value)))
-    }
-
     /// Each header's name and value, and whether it is sensitive.
-    pub(crate) fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8], bool)> {
+    fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8], bool)> {
         let mut flat = self.headers.as_slice();
         std::iter::from_fn(move || {
             let (name_length, rest) = flat.split_first_chunk()?;

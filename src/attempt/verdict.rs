@@ -21,6 +21,8 @@ pub struct Verdict {
     pub(crate) max_retries: Option<u32>,
     /// A token was refused, and the retry gets the next. It shares no count with a user's verdicts.
     pub(crate) renews_token: bool,
+    /// This endpoint cannot serve the request, and another may.
+    pub(crate) is_for_elsewhere: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,7 @@ impl Verdict {
             timing: Timing::Schedule,
             max_retries: None,
             renews_token: false,
+            is_for_elsewhere: false,
         }
     }
 
@@ -50,6 +53,19 @@ impl Verdict {
     /// Try again whatever the method, because the server did not act on the request.
     pub const fn retry_unprocessed() -> Self {
         Self { unprocessed: true, ..Self::retry() }
+    }
+
+    /// Not here; try elsewhere. The server did not act on the request and will not, as with a spent
+    /// account. [Failover](crate::failover) sends it to another endpoint, whatever the method.
+    /// If there is none, the caller gets this result.
+    pub const fn elsewhere() -> Self {
+        Self { unprocessed: true, is_for_elsewhere: true, ..Self::stop() }
+    }
+
+    /// The server refused the request's [`Token`](crate::prepare::Token), as it does with a 401.
+    /// The token is fetched again, and the request is retried once, whatever its method.
+    pub const fn renew_token() -> Self {
+        Self { renews_token: true, ..Self::retry_unprocessed().at_once().at_most(1) }
     }
 
     /// Wait as if the server had sent this `Retry-After`: with jitter, and after a failure with a

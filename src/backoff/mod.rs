@@ -34,3 +34,6 @@ pub use future::Backoff;
 pub use jitter::Jitter;
 pub use retries::{GiveUp, Retries};
 pub use schedule::Schedule;
+
+/// The longest wait that a server may name, and the longest outage that is waited out, by default.
+pub const MAX_RETRY_AFTER: std::time::Duration = std::time::Duration::from_secs(120);

@@ -17,28 +17,19 @@
 //! # }
 //! ```
 
-mod carried;
 mod frames;
 mod mode;
 mod progress;
-mod read_ahead;
-mod remaining;
 mod remake;
 mod replay;
 mod replay_buffer;
 mod resend;
-mod shared_stream;
-mod stall;
 
-pub use mode::{BodyMode, CloneBodies, ReadBodies, ReplayBodies};
+pub use mode::{BodyMode, CloneBodies, ReplayBodies};
 pub use remake::RemakeBody;
 pub use replay::ReplayBody;
 
-pub(crate) use carried::Carried;
+pub(crate) use frames::{RemainingBytes, Stall, method_gets_body, status_has_body};
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
 pub(crate) use progress::{Progress, Upload};
-pub(crate) use read_ahead::ReadAhead;
-pub(crate) use remaining::{RemainingBytes, method_gets_body, status_has_body};
-pub(crate) use resend::Resend;
-pub(crate) use shared_stream::{has_content, shares_stream};
-pub(crate) use stall::Stall;
+pub(crate) use resend::{Carried, Resend, collect};

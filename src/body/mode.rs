@@ -1,13 +1,13 @@
 //! The ways in which a retry gets its body.
 
-use super::read_ahead::{Read, ReadAhead};
 use super::{ReplayBody, Resend};
-use http::{Extensions, Request};
+use http::Request;
 use http_body::Body;
+use tower::BoxError;
 
 /// How a [`RetryLayer`](crate::RetryLayer) gets a request body of type `B` for each attempt.
 ///
-/// This trait is sealed: [`CloneBodies`], [`ReplayBodies`] and [`ReadBodies`] are its only implementations.
+/// This trait is sealed: [`CloneBodies`] and [`ReplayBodies`] are its only implementations.
 ///
 /// ```compile_fail
 /// # use tower_http_retry::body::{BodyMode, CloneBodies};
@@ -20,6 +20,7 @@ use http_body::Body;
 #[diagnostic::on_unimplemented(
     message = "a request body of type `{B}` cannot be sent again in the mode `{Self}`",
     note = "for an `http_body::Body` that is not `Clone`, use `RetryLayer::new().replay_bodies(limit)`",
+    note = "the body must be an `http_body::Body`, such as a `String` or a `Full<Bytes>`",
     note = "for a `Clone` body, use `RetryLayer::new()` without `replay_bodies`"
 )]
 pub trait BodyMode<B>: sealed::Sealed<B> {
@@ -29,12 +30,6 @@ pub trait BodyMode<B>: sealed::Sealed<B> {
     /// Gives the request a body that can be sent again.
     #[doc(hidden)]
     fn convert(&self, request: Request<B>) -> Request<Self::Body>;
-
-    /// The body's bytes for a hook, in a mode that knows how to read them.
-    #[doc(hidden)]
-    fn read_ahead(body: Self::Body, _: &Extensions) -> Read<Self::Body> {
-        Ok((body, None))
-    }
 }
 
 pub(super) mod sealed {
@@ -42,7 +37,6 @@ pub(super) mod sealed {
     pub trait Sealed<B> {}
     impl<B: super::Resend> Sealed<B> for super::CloneBodies {}
     impl<B: http_body::Body> Sealed<B> for super::ReplayBodies {}
-    impl<B, M: Sealed<B>> Sealed<B> for super::ReadBodies<M> {}
 }
 
 /// The mode of [`RetryLayer::new`](crate::RetryLayer::new): each attempt gets a clone.
@@ -79,29 +73,12 @@ impl ReplayBodies {
 }
 
 #[diagnostic::do_not_recommend]
-impl<B: Body> BodyMode<B> for ReplayBodies {
+impl<B: Body<Error: Into<BoxError>>> BodyMode<B> for ReplayBodies {
     type Body = ReplayBody<B>;
 
     fn convert(&self, request: Request<B>) -> Request<Self::Body> {
         let (head, body) = request.into_parts();
         let body = ReplayBody::recording(body, self.limit, &head.extensions);
         Request::from_parts(head, body)
-    }
-}
-
-/// The mode of [`StandardLayer::prepare`](crate::StandardLayer::prepare): as `M`, for bodies that
-/// implement [`Body`], so that a hook can be shown their bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct ReadBodies<M = CloneBodies>(pub(crate) M);
-
-impl<B, M: BodyMode<B, Body: Body>> BodyMode<B> for ReadBodies<M> {
-    type Body = M::Body;
-
-    fn convert(&self, request: Request<B>) -> Request<Self::Body> {
-        self.0.convert(request)
-    }
-
-    fn read_ahead(body: Self::Body, request: &Extensions) -> Read<Self::Body> {
-        body.read_ahead(request)
     }
 }

@@ -51,7 +51,7 @@ impl<B: Body> ReplayBody<B> {
     }
 }
 
-impl<B> Resend for ReplayBody<B> {
+impl<B: Body<Error: Into<BoxError>>> Resend for ReplayBody<B> {
     fn spare(&mut self, _: &Extensions) -> Self {
         self.reader(0)
     }
@@ -79,8 +79,23 @@ impl<B> Resend for ReplayBody<B> {
         }
     }
 
-    fn can_rewind_after(&self, bytes: u64) -> bool {
-        self.lock().is_none_or(|shared| shared.buffer.has_room_for(bytes))
+    fn size(&self) -> Option<u64> {
+        self.size.exact()
+    }
+
+    fn peek(&mut self, _: &Extensions) -> Result<Option<Bytes>, Stop> {
+        let fits = |size| self.lock().is_none_or(|shared| shared.buffer.has_room_for(size));
+        if !self.size.exact().is_some_and(fits) {
+            return Ok(None);
+        }
+        let bytes = super::collect(self.reader(self.attempt));
+        *self = self.rewind()?;
+        Ok(bytes)
+    }
+
+    fn replaced_by(&self, bytes: Bytes) -> Option<Self> {
+        let size = SizeHint::with_exact(bytes.len() as u64);
+        Some(Self::reading(ReplayBuffer::holding(bytes.into()), size))
     }
 
     fn progress(&self) -> Option<Progress> {

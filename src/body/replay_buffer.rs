@@ -57,6 +57,22 @@ impl<B: Body> ReplayBuffer<B> {
 }
 
 impl<B> ReplayBuffer<B> {
+    /// The record of a body that has ended.
+    pub(super) fn holding(record: Vec<u8>) -> Self {
+        let (limit, taken) = (record.len(), record.len() as u64);
+        let (source, exact_size, record) = (Source::Ended, Some(taken), Some(record));
+        Self {
+            source,
+            remake: None,
+            exact_size,
+            taken,
+            record,
+            limit,
+            trailers: None,
+            trailers_sent: false,
+        }
+    }
+
     /// Prepares for a reader that starts at the first byte.
     pub(super) fn rewind(&mut self) -> Result<(), Stop> {
         match (&self.source, &self.record, &self.remake) {

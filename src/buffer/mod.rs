@@ -45,7 +45,7 @@ pub use reading::BufferedBody;
 
 pub(crate) use reading::{End, Reading, Settings, asked_wait};
 
-use crate::attempt::{Resumer, RetryOverride};
+use crate::attempt::{Journey, Resumer, RetryOverride};
 use crate::body::{RemainingBytes, method_gets_body, status_has_body};
 use crate::error::Error;
 use crate::util::headers::media_type;
@@ -130,7 +130,7 @@ where
                 None => self.settings,
             }
         });
-        let resumer = request.extensions().get().copied();
+        let resumer = Journey::of(request.extensions()).and_then(|journey| journey.resumer);
         ResponseFuture { head: self.inner.call(request), settings, resumer, reading: None }
     }
 }
@@ -185,10 +185,14 @@ where
     }
 }
 
+/// Whether a body of this type goes on for as long as the server has something to say.
+pub(crate) fn is_live(headers: &http::HeaderMap) -> bool {
+    let media_type = media_type(headers);
+    LIVE_TYPES.iter().any(|live| media_type.starts_with(live))
+}
+
 fn is_worth_holding(response: &Response<impl Body>, limit: usize) -> bool {
-    let media_type = media_type(response.headers());
-    let is_live = LIVE_TYPES.iter().any(|live| media_type.starts_with(live));
-    !is_live && response.body().size_hint().lower() <= limit as u64
+    !is_live(response.headers()) && response.body().size_hint().lower() <= limit as u64
 }
 
 impl<F, B> fmt::Debug for ResponseFuture<F, B> {

@@ -141,8 +141,7 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
             End::Enough => (None, Rest::Live(remaining, Stall::new(None))),
             End::OutOfTime => (None, Rest::Live(remaining, stall)),
             End::Cut(error) => {
-                let will_resume =
-                    !prefix.is_empty() && resumer.is_some_and(|it| (it.accepts)(&head));
+                let will_resume = !prefix.is_empty() && resumer.is_some_and(|it| it(&head));
                 if head.status.is_success() && !will_resume {
                     return Err(cut_short(error, &head));
                 }
@@ -167,7 +166,7 @@ pub struct BufferedBody<B> {
     prefix: Bytes,
     /// The trailers, or the frame that did not fit.
     next: Option<Frame<Bytes>>,
-    /// The original body. It is kept after its end, for `into_source`.
+    /// The original body.
     source: Option<Pin<Box<B>>>,
     rest: Rest,
 }
@@ -187,11 +186,6 @@ impl<B> BufferedBody<B> {
             rest: Rest::Live(remaining, Stall::new(None)),
             ..Self::default()
         }
-    }
-
-    /// The original body, without what was read ahead.
-    pub(crate) fn into_source(self) -> Option<Pin<Box<B>>> {
-        self.source
     }
 }
 

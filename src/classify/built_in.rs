@@ -33,17 +33,6 @@ impl Outcome {
     }
 }
 
-/// The health alone, which spares a success the search for quota headers.
-#[inline]
-pub(crate) fn health_of(result: AttemptResult<'_>) -> Health {
-    match (result.error(), result.response()) {
-        (None, Some(response)) if !is_failure(response.status()) => {
-            Outcome::attached_to(response).map_or(Health::Up, |outcome| outcome.health)
-        }
-        _ => Outcome::of(result).health,
-    }
-}
-
 #[inline]
 fn of_response(response: ResponseView<'_>) -> Outcome {
     if is_failure(response.status()) {

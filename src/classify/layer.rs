@@ -1,11 +1,13 @@
 //! The layer that classifies for the layers around it.
 
-use super::future::classify;
-use super::{Classified, Classify, Rules};
-use crate::error::Error;
-use http::Response;
+use super::{Classify, Rules};
+use crate::error::{Answer, Error};
+use http::{Request, Response, request::Parts};
+use pin_project_lite::pin_project;
+use std::pin::Pin;
 use std::sync::Arc;
-use tower::Layer;
+use std::task::{Context, Poll, ready};
+use tower::{BoxError, Layer, Service};
 
 /// Classifies each attempt, and leaves the [`Outcome`](super::Outcome) for the outer layers.
 ///
@@ -27,23 +29,15 @@ use tower::Layer;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ClassifyLayer {
-    rules: Option<Arc<Rules>>,
+    rules: Arc<Rules>,
 }
 
 impl ClassifyLayer {
     /// A layer that asks `classifier` about every attempt.
     pub fn new(classifier: impl Classify) -> Self {
-        Self::of(Rules { classifiers: vec![Arc::new(classifier)], ..Rules::default() })
-    }
-
-    pub(crate) fn of(rules: Rules) -> Self {
-        Self { rules: (!rules.is_empty()).then(|| Arc::new(rules)) }
-    }
-
-    /// Does to a result what the layer's service would.
-    #[inline]
-    pub(crate) fn apply<B>(&self, result: &mut Result<Response<B>, Error>) {
-        classify(self.rules.as_deref(), result);
+        Self {
+            rules: Arc::new(Rules { classifiers: vec![Arc::new(classifier)], ..Rules::default() }),
+        }
     }
 }
 
@@ -54,3 +48,61 @@ impl<S> Layer<S> for ClassifyLayer {
         Classified { inner, rules: self.rules.clone() }
     }
 }
+
+/// A service whose results carry their [`Outcome`](super::Outcome). Made by [`ClassifyLayer`].
+#[derive(Clone, Debug)]
+pub struct Classified<S> {
+    inner: S,
+    rules: Arc<Rules>,
+}
+
+impl<S> Classified<S> {
+    crate::util::inner_accessors!();
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Classified<S>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>, Error: Into<BoxError>>,
+{
+    type Response = Response<ResBody>;
+    type Error = Error;
+    type Future = ResponseFuture<S::Future>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.inner.poll_ready(cx).map_err(Error::wrap)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        let (head, body) = request.into_parts();
+        let response = self.inner.call(Request::from_parts(head.clone(), body));
+        ResponseFuture { response, head, rules: self.rules.clone() }
+    }
+}
+
+pin_project! {
+    /// The response future of [`Classified`].
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct ResponseFuture<F> {
+        #[pin]
+        response: F,
+        head: Parts,
+        rules: Arc<Rules>,
+    }
+}
+
+impl<F, B, E> Future for ResponseFuture<F>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    E: Into<BoxError>,
+{
+    type Output = Answer<B>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let mut result = ready!(this.response.poll(cx)).map_err(Error::wrap);
+        this.rules.classify(Some(this.head), &mut result);
+        Poll::Ready(result)
+    }
+}
+
+crate::util::opaque_debug!(ResponseFuture<F>);

@@ -31,18 +31,13 @@
 //! ```
 
 mod built_in;
-mod classifier;
-mod future;
 mod layer;
 mod rules;
-mod service;
 
 pub use crate::attempt::{AttemptResult, ErrorClass, Health, Load, Outcome, ResponseView, Verdict};
 pub use crate::error::AsError;
-pub use classifier::Classify;
-pub use future::ResponseFuture;
-pub use layer::ClassifyLayer;
-pub use service::Classified;
+pub use layer::{Classified, ClassifyLayer, ResponseFuture};
+pub use rules::Classify;
 
-pub(crate) use built_in::{cut_short, health_of};
+pub(crate) use built_in::cut_short;
 pub(crate) use rules::Rules;

@@ -1,15 +1,30 @@
 //! A user's changes to the built-in reading, and the order in which they apply.
 
-use super::Classify;
 use crate::attempt::{AttemptResult, ErrorKind, Health, Load, Outcome, ResponseView, Verdict};
 use crate::attempt::{StatusSet, is_failure, is_transient};
-use crate::error::{Error, chain};
+use crate::error::{Answer, Error, attach_outcome, chain};
 use crate::hint;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, StatusCode, request::Parts};
 use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+
+/// Changes what an attempt means to the layers. Closures implement it. The [module](super) has an
+/// example.
+pub trait Classify: Send + Sync + 'static {
+    /// The outcome of `result`. Return `default` to leave it as it is.
+    fn classify(&self, result: AttemptResult<'_>, default: Outcome) -> Outcome;
+}
+
+impl<F> Classify for F
+where
+    F: Fn(AttemptResult<'_>, Outcome) -> Outcome + Send + Sync + 'static,
+{
+    fn classify(&self, result: AttemptResult<'_>, default: Outcome) -> Outcome {
+        self(result, default)
+    }
+}
 
 type WaitReader = dyn Fn(&HeaderMap) -> Option<Duration> + Send + Sync;
 type ResponseRule = dyn Fn(ResponseView<'_>) -> Option<Verdict> + Send + Sync;
@@ -38,6 +53,25 @@ impl Rules {
     #[inline]
     pub(crate) fn pass(&self, status: StatusCode) -> bool {
         !is_failure(status) && !self.judge_successes() && !self.lists(status)
+    }
+
+    /// Leaves the outcome on a result. `request` is `None` where there are no rules to see it.
+    #[inline]
+    pub(crate) fn classify<B>(&self, request: Option<&Parts>, result: &mut Answer<B>) {
+        if !result.as_ref().is_ok_and(|response| self.pass(response.status())) {
+            self.attach_outcome(request, result);
+        }
+    }
+
+    #[inline(never)]
+    fn attach_outcome<B>(&self, request: Option<&Parts>, result: &mut Answer<B>) {
+        let view = AttemptResult::from(&*result);
+        let outcome =
+            request.map_or_else(|| Outcome::of(view), |head| self.apply(view.to_request(head)));
+        // Attaching allocates, which a plain success must not.
+        if !outcome.is_success || outcome != Outcome::of(view) {
+            attach_outcome(result, outcome);
+        }
     }
 
     pub(crate) fn apply(&self, result: AttemptResult<'_>) -> Outcome {

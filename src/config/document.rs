@@ -60,10 +60,7 @@ impl Config {
     ///
     /// If a part of the layer refuses a setting. Deserialisation has already reported any that
     /// the default parts refuse.
-    pub fn apply<M, P>(
-        &self,
-        mut layer: StandardLayer<M, P>,
-    ) -> Result<StandardLayer<M, P>, SettingError> {
+    pub fn apply<M>(&self, mut layer: StandardLayer<M>) -> Result<StandardLayer<M>, SettingError> {
         let Sections { preset, retry, timeouts, breaker, throttle, hedge, endpoints } = &self.0;
         if let Some(Preset::Llm) = preset {
             layer = layer.with_llm_preset();

@@ -16,7 +16,7 @@ pub(super) struct Timeouts {
 }
 
 impl Timeouts {
-    pub(super) fn apply<M, P>(&self, layer: StandardLayer<M, P>) -> StandardLayer<M, P> {
+    pub(super) fn apply<M>(&self, layer: StandardLayer<M>) -> StandardLayer<M> {
         let layer = set(layer, self.attempt.map(|it| it.0), StandardLayer::attempt_timeout);
         set(layer, self.idle.map(|it| it.0), StandardLayer::idle_timeout)
     }

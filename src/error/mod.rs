@@ -10,3 +10,4 @@ pub use as_error::AsError;
 pub use opaque::Error;
 
 pub(crate) use chain::chain;
+pub(crate) use opaque::{Answer, attach_log, attach_outcome};

@@ -2,7 +2,7 @@
 
 use super::{chain, text, transport};
 use crate::attempt::{
-    AttemptResult, ErrorClass, ErrorKind, History, IdempotencyKey, Outcome, ResponseView,
+    AttemptResult, ErrorClass, ErrorKind, History, IdempotencyKey, Log, Outcome, ResponseView,
 };
 use http::Response;
 use std::error::Error as StdError;
@@ -30,6 +30,7 @@ struct Inner {
     source: Option<BoxError>,
     history: Option<History>,
     key: Option<IdempotencyKey>,
+    log: Option<Log>,
 }
 
 impl Error {
@@ -79,8 +80,9 @@ impl Error {
         self.0.kind == ErrorKind::CircuitOpen
     }
 
-    /// What the failure says about the last attempt. Earlier ones are in the
-    /// [`history`](Self::history).
+    /// What the failure says about the request. It is [`NeverSent`](ErrorClass::NeverSent) only if
+    /// no attempt and no copy can have been carried out. The [`history`](Self::history) has the
+    /// class of each attempt.
     pub fn class(&self) -> ErrorClass {
         self.0.class
     }
@@ -121,6 +123,7 @@ impl Error {
             source: None,
             history: None,
             key: None,
+            log: None,
         }))
     }
 
@@ -137,6 +140,7 @@ impl Error {
             source: None,
             history: None,
             key: ours.key.clone(),
+            log: ours.log.clone(),
             ..**ours
         }))
     }
@@ -180,6 +184,23 @@ impl Error {
         self
     }
 
+    /// For a request of which another attempt or copy may have been carried out.
+    pub(crate) fn doubt(&mut self) {
+        if self.0.class == ErrorClass::NeverSent {
+            self.0.class = ErrorClass::MaybeProcessed;
+        }
+        self.0.outcome.iter_mut().for_each(|outcome| outcome.verdict.unprocessed = false);
+    }
+
+    /// Takes in that the request had a body. hyper also gives a connection's GOAWAY to a request
+    /// whose head it has just sent, but then withholds the body, so such a request was never whole.
+    pub(crate) fn note_body(&mut self) {
+        let is_unread = self.0.outcome.is_none() && self.0.history.is_none();
+        if is_unread && self.source().is_some_and(transport::is_unsent_but_for_head) {
+            self.0.class = ErrorClass::NeverSent;
+        }
+    }
+
     pub(crate) fn set_idempotency_key(&mut self, key: IdempotencyKey) {
         self.0.key = Some(key);
     }
@@ -195,6 +216,15 @@ impl Error {
     pub(crate) fn attach(&mut self, outcome: Outcome) {
         self.0.retry_after = self.0.retry_after.max(outcome.least_wait());
         self.0.outcome = Some(outcome);
+        if outcome.copy_may_have_run {
+            self.doubt();
+        }
+    }
+
+    /// For a hook or a token that failed. It is permanent, so that a token server's outage is not
+    /// taken for the origin's.
+    pub(crate) fn unprepared(cause: BoxError) -> Self {
+        Self::new(ErrorKind::Prepare, ErrorClass::Permanent).with_source(cause)
     }
 
     /// Takes over the error of an inner service.
@@ -233,10 +263,39 @@ impl From<BoxError> for Error {
     }
 }
 
+/// What a service of ours returns.
+pub(crate) type Answer<B> = Result<Response<B>, Error>;
+
+/// Leaves an outcome on a result, for the outer layers.
+pub(crate) fn attach_outcome<B>(result: &mut Answer<B>, outcome: Outcome) {
+    match result {
+        Ok(response) => outcome.attach_to(response),
+        Err(error) => error.attach(outcome),
+    }
+}
+
+/// Leaves a log on a result, if it has anything to tell.
+pub(crate) fn attach_log<B>(result: &mut Answer<B>, log: &Log) {
+    match result {
+        _ if log.is_empty() => {}
+        Ok(response) => drop(response.extensions_mut().insert(log.clone())),
+        Err(error) => error.0.log = Some(log.clone()),
+    }
+}
+
+impl AttemptResult<'_> {
+    pub(crate) fn log(&self) -> Option<&Log> {
+        match self.error {
+            Some(error) => Error::find(error)?.0.log.as_ref(),
+            None => self.response?.extensions().get(),
+        }
+    }
+}
+
 impl<'a> From<&'a (dyn StdError + 'static)> for AttemptResult<'a> {
     fn from(error: &'a (dyn StdError + 'static)) -> Self {
         let response = Error::find(error).and_then(|ours| ours.0.response.as_deref());
-        Self { response: response.map(ResponseView::from), error: Some(error) }
+        Self { response: response.map(ResponseView::from), error: Some(error), request: None }
     }
 }
 

@@ -12,6 +12,9 @@ enum Evidence {
     Fatal(ErrorKind),
     /// The request did not reach the application.
     Unsent(ErrorKind),
+    #[cfg_attr(not(feature = "h2"), allow(dead_code, reason = "only h2 reports it"))]
+    /// The server has gone away from the connection. It may have seen the head, but no body.
+    GoneAway,
     /// The exchange broke at some point that this link does not tell.
     Broken(ErrorKind),
 }
@@ -35,6 +38,7 @@ pub(super) fn diagnose(error: Link<'_>) -> (ErrorKind, ErrorClass) {
             Some(Evidence::Fatal(cause)) => fatal = Some(cause),
             Some(Evidence::Unsent(cause)) => unsent = Some(cause),
             Some(Evidence::Broken(cause)) => broken = Some(cause),
+            Some(Evidence::GoneAway) => broken = Some(ErrorKind::StreamRefused),
             None => {}
         }
         stage = match unsent {
@@ -54,6 +58,12 @@ pub(super) fn diagnose(error: Link<'_>) -> (ErrorKind, ErrorClass) {
         (.., Some(cause)) => (cause, ErrorClass::MaybeProcessed),
         _ => (ErrorKind::Other, ErrorClass::Permanent),
     }
+}
+
+/// Whether the request was never sent, provided that it has a body.
+pub(super) fn is_unsent_but_for_head(error: Link<'_>) -> bool {
+    let is_go_away = |link| matches!(evidence(link, Stage::Unknown), Some(Evidence::GoneAway));
+    chain(error).any(is_go_away) && !may_follow_redirects(error)
 }
 
 fn evidence(link: Link<'_>, stage: Stage) -> Option<Evidence> {
@@ -152,9 +162,9 @@ fn h2_evidence(error: &h2::Error) -> Option<Evidence> {
     if let Some(io) = error.get_io() {
         return io_evidence(io, Stage::Unknown);
     }
-    let is_refusal = error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM);
+    let is_refusal = error.reason() == Some(h2::Reason::REFUSED_STREAM);
     Some(match error {
-        // h2 hands a remote GOAWAY only to the streams that it excludes.
+        _ if error.is_remote() && error.is_go_away() => Evidence::GoneAway,
         _ if error.is_remote() && is_refusal => Evidence::Unsent(ErrorKind::StreamRefused),
         _ if error.is_reset() => Evidence::Broken(ErrorKind::Reset),
         // h2 closed the connection at one of its own limits, such as `too_many_internal_resets`.

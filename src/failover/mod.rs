@@ -15,25 +15,185 @@
 //!
 //! The layer takes requests that name one of its endpoints, or only a path. Others pass untouched.
 //!
-//! Every attempt starts at the first endpoint, so traffic returns there when it is back. It moves
-//! on, with no backoff, from one that is held, down, failing or overloaded. A write moves on only
-//! if it is idempotent or was not processed. A wait applies to the endpoint that named it.
-//!
-//! If none takes the request, it waits in the throttle for the one that is free first, or the
-//! retry layer gets the failure with the shortest wait.
+//! A request goes to the first endpoint that can take it soon, so traffic returns there when it is
+//! back. It moves on, with no backoff, from one that is held, down, failing or overloaded. A write
+//! moves on only if it is idempotent or was not processed. A wait applies to the endpoint that
+//! named it. If all are busy, the request waits for the one that can serve it first.
 //!
 //! In a stack of your own, put the layer inside the retry layer and outside the breaker and the
 //! throttle. Without a breaker, each request tries a dead endpoint again.
 
 mod endpoint;
-mod future;
-mod layer;
-mod pool;
-mod service;
-mod setbacks;
 mod walk;
 
 pub use endpoint::Endpoint;
-pub use future::ResponseFuture;
-pub use layer::FailoverLayer;
-pub use service::Failover;
+
+use crate::attempt::Idempotence;
+use crate::body::Resend;
+use crate::error::{Answer, Error};
+use crate::origin::Table;
+use crate::util::origin::origin;
+use crate::util::{SettingError, take_ready};
+use http::{Request, Response, Uri};
+use pin_project_lite::pin_project;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use tower::{BoxError, Layer, Service};
+use walk::Walk;
+
+/// Fails over between endpoints. See the [module](self).
+///
+/// In a [`StandardLayer`](crate::StandardLayer), the retry layer's settings say which requests are
+/// idempotent. Alone it has the retry layer's defaults, and reads a
+/// [`RetryOverride`](crate::retry::RetryOverride).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct FailoverLayer {
+    /// In order of preference, and never empty.
+    endpoints: Arc<[Endpoint]>,
+    /// For the named waits that no inner throttle keeps.
+    table: Arc<Table>,
+    /// A gate further in keeps every wait, and can queue for it.
+    has_gate: bool,
+    idempotence: Idempotence,
+    are_keys_shared: bool,
+}
+
+impl FailoverLayer {
+    /// A layer for these endpoints, in order of preference.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or more than 1,000.
+    pub fn new(endpoints: impl IntoIterator<Item = Endpoint>) -> Result<Self, SettingError> {
+        let endpoints: Arc<[_]> = endpoints.into_iter().collect();
+        if !(1..=1000).contains(&endpoints.len()) {
+            return Err(SettingError::new(
+                "endpoints",
+                "there must be at least one, and at most 1,000",
+            ));
+        }
+        let (table, idempotence) = Default::default();
+        Ok(Self { endpoints, table, has_gate: false, idempotence, are_keys_shared: false })
+    }
+
+    /// Says that the endpoints have one store of idempotency keys. Otherwise a write that is
+    /// repeatable only by its `Idempotency-Key` stays with the endpoint that may have carried it out.
+    pub fn shared_idempotency_keys(self, are_shared: bool) -> Self {
+        Self { are_keys_shared: are_shared, ..self }
+    }
+
+    /// For a `StandardLayer`: with its records and its retry layer's rules.
+    pub(crate) fn within(&self, table: Arc<Table>, idempotence: Idempotence) -> Self {
+        Self { table, has_gate: true, idempotence, ..self.clone() }
+    }
+
+    /// The place of the endpoint that a request names. One with only a path names the first.
+    fn named_by(&self, uri: &Uri) -> Option<usize> {
+        let origin = origin(uri);
+        let places =
+            || (0..self.endpoints.len()).filter(|place| *self.endpoints[*place].origin == origin);
+        let by_path = places().find(|place| self.endpoints[*place].path_within(uri).is_some());
+        if uri.authority().is_none() { Some(0) } else { by_path }
+    }
+}
+
+impl<S> Layer<S> for FailoverLayer {
+    type Service = Failover<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        Failover { inner, settings: Some(Arc::new(self.clone())) }
+    }
+}
+
+/// A service that sends each request to the first endpoint that will take it. Made by
+/// [`FailoverLayer`].
+#[derive(Clone, Debug)]
+pub struct Failover<S> {
+    pub(crate) inner: S,
+    /// `None` in a `StandardLayer` that has no endpoints.
+    pub(crate) settings: Option<Arc<FailoverLayer>>,
+}
+
+impl<S> Failover<S> {
+    crate::util::inner_accessors!();
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Failover<S>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>, Error: Into<BoxError>> + Clone,
+    ReqBody: Resend,
+{
+    type Response = Response<ResBody>;
+    type Error = Error;
+    type Future = ResponseFuture<S, S::Future, ReqBody, ResBody>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        self.inner.poll_ready(cx).map_err(Error::wrap)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        let settings = self.settings.as_ref();
+        let Some((settings, named)) =
+            settings.and_then(|it| Some((it.clone(), it.named_by(request.uri())?)))
+        else {
+            return ResponseFuture { response: Some(self.inner.call(request)), walk: None };
+        };
+        let walk = Walk::new(settings, named, request);
+        ResponseFuture { response: None, walk: Some(Box::new((take_ready(&mut self.inner), walk))) }
+    }
+}
+
+pin_project! {
+    /// The response future of [`Failover`].
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct ResponseFuture<S, F, ReqBody, ResBody> {
+        #[pin]
+        response: Option<F>,
+        // `None` for a request to some other server.
+        walk: Option<Box<(S, Walk<ReqBody, ResBody>)>>,
+    }
+}
+
+impl<S, F, E, ReqBody, ResBody> Future for ResponseFuture<S, F, ReqBody, ResBody>
+where
+    S: Service<Request<ReqBody>, Error = E, Future = F>,
+    F: Future<Output = Result<Response<ResBody>, E>>,
+    E: Into<BoxError>,
+{
+    type Output = Answer<ResBody>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        let Some((service, walk)) = this.walk.as_deref_mut() else {
+            let response =
+                this.response.as_pin_mut().expect("a request that passes is sent at once");
+            return response.poll(cx).map_err(Error::wrap);
+        };
+        loop {
+            let result = match this.response.as_mut().as_pin_mut() {
+                Some(response) => ready!(response.poll(cx)).map_err(Error::wrap),
+                None => {
+                    ready!(service.poll_ready(cx)).map_err(Error::wrap)?;
+                    match walk.next_request() {
+                        Ok(request) => {
+                            this.response.set(Some(service.call(request)));
+                            continue;
+                        }
+                        Err(refusal) => Err(refusal),
+                    }
+                }
+            };
+            this.response.set(None);
+            if let Some(result) = walk.conclude(result) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+}
+
+crate::util::opaque_debug!(ResponseFuture<S, F, ReqBody, ResBody>);

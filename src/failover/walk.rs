@@ -1,165 +1,297 @@
 //! One attempt's way through the endpoints.
+//!
+//! Each endpoint is first asked to take the request after a short wait at most. One that cannot
+//! says how long it would take. The request then waits for the quickest, but only for as long as
+//! the next quickest would take, and after that all are asked again.
 
-use super::pool::Pool;
-use super::setbacks::{Answer, Setback, Setbacks};
-use crate::attempt::is_effect_unknown;
-use crate::attempt::{AttemptResult, CopyMayHaveRun, EndpointInUse, ErrorClass, ErrorKind, Health};
-use crate::attempt::{Idempotence, IsHedge, Load, NoQueue, Outcome, Paced, Resent, Stop, Timing};
-use crate::body::{Resend, has_content};
-use crate::error::Error;
+use super::FailoverLayer;
+use crate::attempt::{Activity, ErrorClass, ErrorKind, Health, Journey, Load, Log, Outcome};
+use crate::attempt::{Repeatable, RetryOverride, Timing, is_effect_unknown};
+use crate::body::{Carried, Resend};
+use crate::error::{Answer, Error, attach_log, attach_outcome};
 use crate::telemetry;
-use http::Request;
 use http::request::Parts;
+use http::{Request, Response};
 use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// A wait this short is no reason to leave an endpoint, and no slower than a retry's backoff.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
+
+/// What an endpoint has said to this attempt.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Unasked,
+    /// It was not sent, and would have had to wait this long.
+    Busy(Duration),
+    /// It failed, and a retry would wait this long.
+    Failed(Duration),
+    /// It cannot serve the request, now or on a retry.
+    Out,
+}
 
 pub(super) struct Walk<ReqBody, ResBody> {
-    pool: Arc<Pool>,
-    idempotence: Idempotence,
+    settings: Arc<FailoverLayer>,
+    /// The endpoint that the request names.
+    named: usize,
     head: Parts,
     /// For the next send. `None` while one is under way.
-    body: Option<ReqBody>,
-    spare: ReqBody,
-    rewind: fn(&ReqBody) -> Result<ReqBody, Stop>,
-    is_body_shared: bool,
-    /// The endpoint to send to, and the others with the next one last.
-    current: usize,
-    untried: Vec<usize>,
-    /// Every endpoint has been tried, and the request waits its turn at the current one.
-    is_queueing: bool,
-    setbacks: Setbacks<ResBody>,
+    body: Option<Carried<ReqBody>>,
+    spare: Carried<ReqBody>,
+    repeatable: Repeatable,
+    /// The places of the endpoints in the order of asking, and what each has said.
+    standings: Vec<(usize, Standing)>,
+    /// The index of the one that is being asked, and when that began.
+    current: (usize, Instant),
+    /// `Some` once all have been asked: how long the request waits at the current one, if not for good.
+    patience: Option<Option<Duration>>,
+    /// The failure to return if none takes the request.
+    best: Option<(Rank, Outcome, Answer<ResBody>)>,
     may_have_run: bool,
+    bound_to: Option<u16>,
+    log: Log,
 }
+
+/// Lower is better to return: what can be retried, a failure before a refusal, the shorter wait,
+/// and then the one that got further.
+type Rank = (bool, bool, Duration, bool);
 
 impl<ReqBody: Resend, ResBody> Walk<ReqBody, ResBody> {
     pub(super) fn new(
-        pool: Arc<Pool>,
-        idempotence: Idempotence,
+        settings: Arc<FailoverLayer>,
+        named: usize,
         request: Request<ReqBody>,
     ) -> Self {
-        let (head, mut body) = request.into_parts();
-        let spare = body.spare(&head.extensions);
-        let mut untried: Vec<usize> = (0..pool.endpoints.len()).rev().collect();
-        if let (Some(IsHedge), Some(slow)) =
-            (head.extensions.get(), head.extensions.get::<EndpointInUse>().map(EndpointInUse::get))
-        {
-            untried.sort_by_key(|index| *index != slow);
+        let (mut head, body) = request.into_parts();
+        let mut body = Carried::new(body);
+        let repeatable = match settings.idempotence.of(&head) {
+            Repeatable::ByKey if settings.are_keys_shared => Repeatable::Anywhere,
+            other => other,
+        };
+        let journey = Journey::edit(&mut head.extensions);
+        let slow = journey.log.endpoint().filter(|_| journey.is_hedge).map(|(place, _)| place);
+        let mut bound_to = journey.previous.and_then(|previous| previous.outcome.bound_to);
+        if repeatable == Repeatable::ByKey {
+            bound_to = bound_to.or(slow.map(|place| place as u16));
         }
+        let places = (0..settings.endpoints.len())
+            .filter(|place| bound_to.is_none_or(|it| usize::from(it) == *place));
+        let mut standings: Vec<_> = places.map(|place| (place, Standing::Unasked)).collect();
+        standings.sort_by_key(|(place, _)| Some(*place) == slow);
+        // The endpoints may have been replaced since the last attempt.
+        standings.extend(standings.is_empty().then_some((0, Standing::Unasked)));
         Self {
-            current: untried.pop().expect("a pool is never empty"),
-            untried,
-            is_body_shared: spare.is_shared() && has_content(&head.method, &head.headers),
-            pool,
-            idempotence,
-            head,
+            log: journey.log.clone(),
+            spare: body.spare(&head.extensions),
             body: Some(body),
-            spare,
-            rewind: Resend::rewind,
-            is_queueing: false,
-            setbacks: Setbacks::new(),
+            current: (0, Instant::now()),
+            patience: None,
+            best: None,
             may_have_run: false,
+            settings,
+            named,
+            head,
+            repeatable,
+            standings,
+            bound_to,
         }
     }
 }
 
 impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
-    /// The request for the current endpoint, or the refusal if that is held.
+    /// The request for the current endpoint, or the reason why it cannot go there.
     pub(super) fn next_request(&mut self) -> Result<Request<ReqBody>, Error> {
-        if let Some(wait) = self.pool.held_for(self.current) {
+        let (place, now) = (self.standings[self.current.0].0, Instant::now());
+        let (endpoints, is_hedge) = (&self.settings.endpoints, self.journey().is_hedge);
+        let endpoint = &endpoints[place];
+        self.current.1 = now;
+        if !is_hedge {
+            self.log.set_endpoint(place, endpoint.origin.clone());
+        }
+        if let Some(wait) = self
+            .settings
+            .table
+            .named(&endpoint.origin)
+            .held_for()
+            .filter(|_| !self.settings.has_gate)
+        {
             return Err(Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
                 .with_retry_after(wait)
                 .with_message(format!("the endpoint is on hold for another {wait:.0?}")));
         }
         let mut head = self.head.clone();
-        self.pool.endpoints[self.current].address(&mut head);
-        if !self.is_queueing {
-            head.extensions.insert(NoQueue);
+        endpoint.address(&mut head, &endpoints[self.named]);
+
+        let others = || self.standings.iter().filter(|(other, _)| *other != place).map(|it| it.1);
+        let has_unasked = others().any(|standing| standing == Standing::Unasked);
+        let has_busy =
+            others().any(|standing| matches!(standing, Standing::Busy(_) | Standing::Failed(_)));
+        let journey = Journey::edit(&mut head.extensions);
+        let patience = self.patience.unwrap_or((has_unasked || has_busy).then_some(SHORT_WAIT));
+        journey.max_wait = journey.max_wait.into_iter().chain(patience).min();
+        journey.has_alternative = has_unasked;
+        if has_unasked && self.repeatable == Repeatable::Anywhere && !is_hedge && !self.is_off() {
+            let left = journey.deadline.map(|deadline| deadline.saturating_duration_since(now));
+            journey.send_timeout = Some(left.map_or(Duration::MAX, |left| left / 2));
         }
-        if let Some(in_use) =
-            head.extensions.get::<EndpointInUse>().filter(|_| !self.has::<IsHedge>())
-        {
-            in_use.set(self.current);
+
+        let mut body = self.body.take().expect("each send is given a body");
+        if endpoint.rewrite.is_some() {
+            let failed =
+                |cause| Error::unprepared(cause).with_message("the request could not be rewritten");
+            let bytes =
+                body.peek(&head.extensions).map_err(|stop| failed(stop.to_string().into()))?;
+            if let Some(bytes) = endpoint.rewritten(&mut head, bytes).map_err(failed)? {
+                let cause =
+                    "a body of this type cannot be replaced; use `RetryLayer::replay_bodies`";
+                body = body.replaced_by(bytes).ok_or_else(|| failed(cause.into()))?;
+            }
         }
-        Ok(Request::from_parts(head, self.body.take().expect("each send is given a body")))
+        Ok(Request::from_parts(head, body.body))
     }
 
     /// Returns the final result, or else moves to the next endpoint.
     pub(super) fn conclude(&mut self, result: Answer<ResBody>) -> Option<Answer<ResBody>> {
-        let mut result = self.settle(result)?;
-        if let (Ok(response), true) = (&mut result, self.may_have_run) {
-            response.extensions_mut().insert(CopyMayHaveRun);
+        let (mut outcome, mut result) = self.settle(result)?;
+        if self.may_have_run && !outcome.is_success || self.bound_to.is_some() {
+            outcome.copy_may_have_run |= self.may_have_run;
+            outcome.bound_to = self.bound_to;
+            attach_outcome(&mut result, outcome);
         }
+        attach_log(&mut result, &self.log);
         Some(result)
     }
 
-    fn settle(&mut self, result: Answer<ResBody>) -> Option<Answer<ResBody>> {
-        let outcome = Outcome::of(&result);
-        let setback = Setback::of(&result, &outcome);
-        if setback.refusal.is_none() {
-            self.keep_wait((&result).into(), &outcome);
-            if self.is_queueing || !self.may_move_on(&result, &outcome) {
-                return Some(result);
+    fn settle(&mut self, result: Answer<ResBody>) -> Option<(Outcome, Answer<ResBody>)> {
+        let (outcome, (index, began)) = (Outcome::of(&result), self.current);
+        let (place, kind) = (self.standings[index].0, result.as_ref().err().map(Error::kind));
+        let is_refusal = kind.is_some_and(ErrorKind::is_refusal);
+        let is_unread = kind.is_some_and(ErrorKind::leaves_body_unread);
+        let is_unprocessed = kind == Some(ErrorKind::Prepare)
+            || self.settings.idempotence.is_unprocessed((&result).into(), &outcome);
+        let may_have_run = !is_unprocessed && is_effect_unknown((&result).into(), &outcome);
+        if may_have_run && !outcome.is_success && self.repeatable == Repeatable::ByKey {
+            self.bound_to = Some(place as u16);
+        }
+        if !is_refusal {
+            self.keep_wait(place, &outcome);
+            let is_safe = is_unprocessed
+                || self.repeatable == Repeatable::Anywhere
+                || self.repeatable == Repeatable::ByKey && !may_have_run;
+            let is_kept =
+                self.journey().is_hedge || self.is_off() && kind != Some(ErrorKind::Prepare);
+            if !is_safe || is_kept || !may_help(kind, &outcome) {
+                return Some((outcome, result));
             }
         }
-        self.setbacks.note(self.current, setback);
-        let Some(next) = self.untried.pop().or_else(|| self.join_queue()) else {
-            return Some(self.setbacks.best_with(setback, result));
+
+        let wait = outcome.least_wait().unwrap_or_default();
+        self.standings[index].1 = match () {
+            () if is_refusal && self.patience != Some(None) && outcome.can_queue => {
+                Standing::Busy(wait)
+            }
+            () if outcome.verdict.retry && !is_refusal => Standing::Failed(wait),
+            () => Standing::Out,
         };
-        if self.body.is_none() {
-            let Ok(body) = (self.rewind)(&self.spare) else { return Some(result) };
-            self.body = Some(body);
+        let next = self.choose_next();
+        if let (Some(_), None) = (next, &self.body) {
+            let is_whole =
+                is_unread || !self.spare.has_content(&self.head) || self.spare.copies_are_whole();
+            self.body = is_whole.then(|| self.spare.rewind().ok()).flatten();
+            if self.body.is_none() {
+                return Some((outcome, result));
+            }
         }
-        if next != self.current {
-            let [from, to] = [self.current, next].map(|index| &self.pool.endpoints[index].url);
-            let status = result.as_ref().ok().map(|response| response.status());
-            telemetry::failing_over(from, to, status, result.as_ref().err().map(Error::kind));
+        if let Some(next) = next.filter(|next| *next != index) {
+            let [from, to] =
+                [index, next].map(|it| &self.settings.endpoints[self.standings[it].0].url);
+            telemetry::failing_over(from, to, result.as_ref().ok().map(Response::status), kind);
         }
-        self.may_have_run |= is_effect_unknown((&result).into(), &outcome);
-        self.setbacks.keep(setback, result);
-        self.current = next;
+        if next.is_some() && !is_refusal && !self.journey().is_hedge {
+            self.log.record(Activity::Wire, self.log.end_send(began.elapsed()));
+            self.log.count_copy(may_have_run.into());
+        }
+        // A refusal's time goes out of date, so the latest stands for all.
+        let rank = (!outcome.verdict.retry, is_refusal, wait, result.is_err());
+        let is_better = |best: &(Rank, _, _)| {
+            rank < best.0 || is_refusal && best.0.1 && self.patience.is_some()
+        };
+        let loser = if self.best.as_ref().is_none_or(is_better) {
+            self.best.replace((rank, outcome, result))
+        } else {
+            Some((rank, outcome, result))
+        };
+        self.may_have_run |= may_have_run && (next.is_some() || loser.is_some());
+        let Some(next) = next else {
+            return self.best.take().map(|(_, outcome, result)| (outcome, result));
+        };
+        self.current.0 = next;
         None
     }
 
-    /// A throttle knows which requests a wait covers. Without one, it covers the endpoint.
-    fn keep_wait(&self, result: AttemptResult<'_>, outcome: &Outcome) {
-        let is_kept = result.response().is_some_and(|it| it.extensions().get::<Paced>().is_some());
-        if let Some(wait) = outcome.retry_after.filter(|_| !is_kept) {
-            let held = self.pool.held_for(self.current);
-            if !wait.is_zero() && held.is_none_or(|left| wait >= left + telemetry::NOTABLY_LONGER) {
-                telemetry::holding_endpoint(&self.pool.endpoints[self.current].url, outcome, wait);
+    /// The index of the endpoint to ask next. `None` if the attempt is over.
+    fn choose_next(&mut self) -> Option<usize> {
+        if self.patience.take().is_some() {
+            for (_, standing) in
+                self.standings.iter_mut().filter(|it| matches!(it.1, Standing::Busy(_)))
+            {
+                *standing = Standing::Unasked;
             }
-            self.pool.hold(self.current, wait);
         }
-    }
-
-    fn may_move_on(&self, result: &Answer<ResBody>, outcome: &Outcome) -> bool {
-        let kind = result.as_ref().err().map(Error::kind);
-        let is_in_trouble = matches!(outcome.health, Health::Failing | Health::Down)
-            || matches!(outcome.load, Load::Rejected | Load::Unavailable);
-        // No retry cures a bad certificate, but another endpoint may.
-        let may_help = outcome.verdict.retry && is_in_trouble || kind == Some(ErrorKind::Tls);
-        // A wait for this request alone is kept by no hold, so the retry layer has to hear of it.
-        let has_own_wait = match outcome.verdict.timing {
-            Timing::Schedule => false,
-            Timing::AtLeast(wait) | Timing::Exactly(wait) => {
-                wait > outcome.retry_after.unwrap_or_default()
-            }
-        };
-        may_help
-            && !has_own_wait
-            && !self.has::<IsHedge>()
-            && self.idempotence.allows_repeat(&self.head, result.into(), outcome)
-            && (!self.is_body_shared || kind.is_some_and(ErrorKind::leaves_body_unread))
-    }
-
-    fn join_queue(&mut self) -> Option<usize> {
-        if self.is_queueing || self.has::<NoQueue>() {
+        if let Some(unasked) = self.standings.iter().position(|it| it.1 == Standing::Unasked) {
+            return Some(unasked);
+        }
+        let busy =
+            self.standings.iter().enumerate().filter_map(|(index, (_, standing))| match standing {
+                Standing::Busy(wait) => Some((*wait, index)),
+                _ => None,
+            });
+        let mut busy: Vec<_> = busy.collect();
+        busy.sort_unstable();
+        let (wait, index) = *busy.first().filter(|_| self.journey().max_wait.is_none())?;
+        // A failure that names no wait may be a stray one, but on a retry it no longer gets that credit.
+        let is_retry = self.journey().previous.is_some();
+        let is_retry_quicker = |(_, standing): &(usize, Standing)| matches!(*standing, Standing::Failed(own) if wait > own.max(SHORT_WAIT) && !(own.is_zero() && is_retry));
+        if self.standings.iter().any(is_retry_quicker) {
             return None;
         }
-        self.is_queueing = true;
-        self.setbacks.queue_to_join(self.has::<Resent>())
+        self.patience = Some(busy.get(1).map(|(second, _)| second.saturating_add(SHORT_WAIT)));
+        Some(index)
     }
 
-    fn has<Extension: Send + Sync + 'static>(&self) -> bool {
-        self.head.extensions.get::<Extension>().is_some()
+    /// A throttle knows which requests a wait covers. Without one, it covers the endpoint.
+    fn keep_wait(&self, place: usize, outcome: &Outcome) {
+        let endpoint = &self.settings.endpoints[place];
+        if let Some(wait) = outcome.retry_after.filter(|wait| !outcome.is_paced && !wait.is_zero())
+            && self.settings.table.named(&endpoint.origin).hold(wait)
+        {
+            telemetry::holding_endpoint(&endpoint.url, outcome.hold_reason(), wait);
+        }
     }
+
+    fn journey(&self) -> &Journey {
+        Journey::of(&self.head.extensions).expect("a walk gives its request one")
+    }
+
+    fn is_off(&self) -> bool {
+        self.head.extensions.get::<RetryOverride>().is_some_and(|own| own.off)
+    }
+}
+
+/// Whether another endpoint may do better.
+fn may_help(kind: Option<ErrorKind>, outcome: &Outcome) -> bool {
+    let is_in_trouble = matches!(outcome.health, Health::Failing | Health::Down)
+        || matches!(outcome.load, Load::Rejected | Load::Unavailable);
+    // No retry cures a bad certificate or a missing token, but another endpoint has its own.
+    let is_its_own = outcome.verdict.is_for_elsewhere
+        || matches!(kind, Some(ErrorKind::Tls | ErrorKind::Prepare));
+    // A wait for this request alone is kept by no hold, so the retry layer has to hear of it.
+    let has_own_wait = match outcome.verdict.timing {
+        Timing::Schedule => false,
+        Timing::AtLeast(wait) | Timing::Exactly(wait) => {
+            wait > outcome.retry_after.unwrap_or_default()
+        }
+    };
+    (outcome.verdict.retry && is_in_trouble || is_its_own) && !has_own_wait
 }

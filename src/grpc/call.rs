@@ -4,10 +4,7 @@ use super::plan::{Failure, Plan, Reach, Step};
 use super::request_body::{Messages, ReaderId};
 use super::response_body::ResponseBody;
 use super::status::{code_of_head, name, write_timeout};
-use crate::attempt::{
-    Attempt, Deadline, Ending, ErrorClass, ErrorKind, History, NoQueue, Previous, Resent,
-    RetriedOutside, Stop,
-};
+use crate::attempt::{Attempt, Ending, ErrorClass, ErrorKind, History, Journey, Previous, Stop};
 use crate::error::Error;
 use crate::telemetry::grpc::{self as telemetry, AttemptKind};
 use bytes::Bytes;
@@ -158,22 +155,22 @@ where
         if previous_attempts > 0 {
             head.headers.insert(PREVIOUS_ATTEMPTS, previous_attempts.into());
         }
-        if let Some(at) = self.deadline.as_ref().map(|timer| timer.deadline()) {
+        let deadline = self.deadline.as_ref().map(|timer| timer.deadline());
+        if let Some(at) = deadline {
             write_timeout(&mut head.headers, at.saturating_duration_since(now));
-            head.extensions.insert(Deadline::new(at));
         }
+        let journey = Journey::edit(&mut head.extensions);
+        journey.deadline = deadline;
         // A retry layer further in must send once, or the two layers' attempts would multiply.
-        if previous_attempts > 0 || !self.ended.is_empty() {
-            head.extensions.insert(Resent);
-        } else if self.plan.has_policy() {
-            head.extensions.insert(RetriedOutside);
-        }
+        journey.is_retried_outside |=
+            previous_attempts > 0 || !self.ended.is_empty() || self.plan.has_policy();
         if let Some(failure) = &self.last_failure {
             let number = (self.ended.len() + self.in_flight.len()) as u32;
-            head.extensions.insert(Previous { number, outcome: failure.outcome() });
+            journey.previous =
+                Some(Previous { number, outcome: failure.outcome(), timed_out: false });
         }
         if !self.in_flight.is_empty() {
-            head.extensions.insert(NoQueue);
+            journey.max_wait = Some(Duration::ZERO);
         }
         let (reader, body) = self.messages.reader();
         telemetry::attempt_begun(&self.head.uri, kind);
@@ -308,7 +305,8 @@ where
     }
 
     fn record(&mut self, ending: Ending, retry_after: Option<Duration>, wait: Option<Duration>) {
-        let attempt = Attempt { number: self.ended.len() as u32 + 1, ending, retry_after, wait };
+        let attempt =
+            Attempt { retry_after, wait, ..Attempt::new(self.ended.len() as u32 + 1, ending) };
         self.ended.push(attempt);
     }
 

@@ -5,7 +5,7 @@ use super::config::{Limits, ServiceConfig, parse};
 use super::plan::{Plan, Tokens};
 use super::request_body::Messages;
 use super::status::{read_timeout, to_status};
-use crate::attempt::{Deadline, Resent, RetryOverride, Stop};
+use crate::attempt::{Journey, RetryOverride, Stop};
 use crate::util::{SettingError, clock};
 use bytes::Bytes;
 use http::{Request, Response, request::Parts};
@@ -32,7 +32,7 @@ impl GrpcLayer {
     pub fn new() -> Self {
         let limits = Limits {
             max_attempts: 5,
-            max_retry_after: Duration::from_secs(120),
+            max_retry_after: crate::backoff::MAX_RETRY_AFTER,
             replay_bytes: 256 * 1024,
         };
         Self { config: Arc::default(), limits }
@@ -134,7 +134,7 @@ where
             own.and_then(|own| own.max_retry_after).unwrap_or(limits.max_retry_after);
         let mut plan = Plan::new(method.policy, &limits, self.tokens.clone());
         // An outer layer's retry is sent once, or the two layers' attempts would multiply.
-        if head.extensions.get::<Resent>().is_some() {
+        if Journey::of(&head.extensions).is_some_and(|journey| journey.is_retried_outside) {
             plan.end_all(Stop::NotRetryable);
         } else if own.is_some_and(|own| own.off) {
             plan.end_all(Stop::Disabled);
@@ -151,7 +151,7 @@ where
 /// The earliest of the caller's, an outer layer's and these.
 fn deadline(head: &Parts, timeouts: [Option<Duration>; 2]) -> Option<Instant> {
     let timeout = timeouts.into_iter().flatten().chain(read_timeout(&head.headers)).min();
-    let outer = head.extensions.get::<Deadline>().map(Deadline::at);
+    let outer = Journey::of(&head.extensions).and_then(|journey| journey.deadline);
     timeout.map(|timeout| clock::after(Instant::now(), timeout)).into_iter().chain(outer).min()
 }
 

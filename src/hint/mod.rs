@@ -15,7 +15,7 @@ mod quota;
 mod value;
 
 pub(crate) use body::{MAX_BODY_SIZE, names_throttling, read_body};
-pub(crate) use quota::{Quota, Quotas, has_quota_header, quotas};
+pub(crate) use quota::{Quota, quotas};
 pub(crate) use value::unix_time;
 
 use http::{HeaderMap, header::RETRY_AFTER};

@@ -1,6 +1,6 @@
 //! What a hook is given.
 
-use crate::attempt::{Deadline, Outcome, Previous};
+use crate::attempt::{Journey, Outcome, Previous};
 use bytes::Bytes;
 use http::request::Parts;
 use std::fmt;
@@ -46,12 +46,12 @@ impl Outgoing {
 
     /// What is left until the [deadline](crate::RetryLayer::deadline), if there is one.
     pub fn time_left(&self) -> Option<Duration> {
-        let deadline = self.head.extensions.get::<Deadline>()?;
-        Some(deadline.at().saturating_duration_since(Instant::now()))
+        let deadline = Journey::of(&self.head.extensions)?.deadline?;
+        Some(deadline.saturating_duration_since(Instant::now()))
     }
 
-    fn previous(&self) -> Option<&Previous> {
-        self.head.extensions.get()
+    fn previous(&self) -> Option<Previous> {
+        Journey::of(&self.head.extensions)?.previous
     }
 }
 

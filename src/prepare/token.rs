@@ -3,10 +3,9 @@
 use super::Outgoing;
 use crate::attempt::{Outcome, Redirected, Verdict};
 use crate::telemetry;
-use crate::util::origin::origin;
-use crate::util::{SettingError, lock, server_url};
+use crate::util::origin::{origin, server_url};
+use crate::util::{SettingError, lock};
 use http::header::AUTHORIZATION;
-use http::request::Parts;
 use http::{HeaderName, HeaderValue, Response, StatusCode, Uri};
 use std::error::Error as StdError;
 use std::fmt;
@@ -16,10 +15,6 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tower::BoxError;
-
-/// For a request whose token was refused: once more, with the next token.
-const RENEW: Verdict =
-    Verdict { renews_token: true, ..Verdict::retry_unprocessed().at_once().at_most(1) };
 
 type Fetch =
     dyn Fn() -> Pin<Box<dyn Future<Output = Result<String, BoxError>> + Send>> + Send + Sync;
@@ -56,7 +51,7 @@ enum Current {
 #[must_use]
 pub struct Token {
     origins: Arc<[String]>,
-    header: HeaderName,
+    pub(super) header: HeaderName,
     prefix: &'static str,
     fetch: Arc<Fetch>,
     current: Arc<Mutex<Current>>,
@@ -90,7 +85,7 @@ impl Token {
         F: Future<Output = Result<String, BoxError>> + Send + 'static,
     {
         let origins =
-            servers.into_iter().map(|url| Ok(origin(&server_url("server", url.as_ref())?)));
+            servers.into_iter().map(|url| Ok(origin(&server_url("server", url.as_ref(), false)?)));
         Ok(Self {
             origins: origins.collect::<Result<_, SettingError>>()?,
             header: AUTHORIZATION,
@@ -105,9 +100,16 @@ impl Token {
         Self { header, prefix: "", ..self }
     }
 
-    pub(super) fn is_for(&self, request: &Parts) -> bool {
-        !request.headers.contains_key(&self.header)
-            && (request.uri.authority().is_none() || self.origins.contains(&origin(&request.uri)))
+    pub(super) fn is_for(&self, uri: &Uri) -> bool {
+        uri.authority().is_none() || self.lists(&origin(uri))
+    }
+
+    pub(super) fn lists(&self, origin: &str) -> bool {
+        self.origins.iter().any(|own| own == origin)
+    }
+
+    pub(super) fn has_servers_of(&self, other: &Self) -> bool {
+        self.origins == other.origins
     }
 
     pub(super) async fn add_to(
@@ -184,7 +186,7 @@ impl Lease {
         }
         // After a redirect the request has been processed, and the 401 may be another server's.
         let is_redirected = response.extensions().get::<Redirected>().is_some();
-        let verdict = Verdict { unprocessed: !is_redirected, ..RENEW };
+        let verdict = Verdict { unprocessed: !is_redirected, ..Verdict::renew_token() };
         Outcome::of(&*response).with_verdict(verdict).attach_to(response);
     }
 }

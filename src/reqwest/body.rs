@@ -76,12 +76,21 @@ impl Resend for RequestBody {
         }
     }
 
-    fn can_rewind_after(&self, bytes: u64) -> bool {
-        match &self.0 {
-            Kind::Recorded(body) => body.can_rewind_after(bytes),
-            Kind::Memory(_) => true,
-            Kind::Stream(..) => false,
+    fn size(&self) -> Option<u64> {
+        self.size_hint().exact()
+    }
+
+    fn peek(&mut self, request: &Extensions) -> Result<Option<Bytes>, Stop> {
+        drop(self.spare(request));
+        match &mut self.0 {
+            Kind::Memory(bytes) => Ok(Some(bytes.clone())),
+            Kind::Recorded(body) => body.peek(request),
+            Kind::Stream(..) => unreachable!("`spare` records every stream"),
         }
+    }
+
+    fn replaced_by(&self, bytes: Bytes) -> Option<Self> {
+        Some(Self(Kind::Memory(bytes)))
     }
 
     fn progress(&self) -> Option<Progress> {

@@ -5,8 +5,8 @@
 //! a further hop, its future wakes itself and returns `Pending`.
 
 use crate::redirect::may_leave_origin;
+use crate::util::credential::is_credential;
 use crate::util::lock;
-use crate::util::scope::is_credential;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 use reqwest::{Request, Response, Url, redirect};

@@ -3,6 +3,7 @@
 use super::redirects::OwnClient;
 use super::transport::{Answer, Route, of_any_hop};
 use super::{RequestBody, Transport};
+use crate::attempt::RetryOverride;
 use crate::error::Error;
 use http::{Extensions, Request, Response};
 use http_body::Body;
@@ -72,7 +73,9 @@ impl Stack {
     /// let searches = stack.clone().extension(RetryOverride::new().idempotent(true));
     /// ```
     pub fn extension<T: Clone + Send + Sync + 'static>(mut self, extension: T) -> Self {
-        self.extensions.insert(extension);
+        let mut added = Extensions::new();
+        added.insert(extension);
+        combine(&mut self.extensions, added);
         self
     }
 
@@ -105,10 +108,18 @@ impl Stack {
     pub(super) fn call(&self, request: Request<reqwest::Body>, route: Route) -> Answer {
         let mut request = request.map(|body| RequestBody::new(body, self.replay_limit));
         let own = std::mem::replace(request.extensions_mut(), self.extensions.clone());
-        request.extensions_mut().extend(own);
+        combine(request.extensions_mut(), own);
         request.extensions_mut().insert(route);
         (self.layers)(request)
     }
+}
+
+/// Adds extensions in the place of those of the same type, but overrides combine.
+fn combine(extensions: &mut Extensions, mut added: Extensions) {
+    if let (Some(wider), Some(own)) = (extensions.get(), added.get_mut::<RetryOverride>()) {
+        *own = own.clone().or(wider);
+    }
+    extensions.extend(added);
 }
 
 /// The request's timeout is one of its extensions, and so survives.

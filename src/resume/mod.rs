@@ -52,7 +52,7 @@ pub use body::ResumeBody;
 pub use download::ResumeEvent;
 pub use version::Version;
 
-use crate::attempt::{Resumer, RetryOverride};
+use crate::attempt::{Journey, RetryOverride};
 use crate::backoff::{Retries, Schedule};
 use crate::body::{RemainingBytes, method_gets_body, status_has_body};
 use crate::buffer::asked_wait;
@@ -83,7 +83,7 @@ impl ResumeLayer {
     /// A layer with the default settings.
     pub fn new() -> Self {
         let settings = Settings {
-            retries: Retries::new(Schedule::new(), 4, Duration::from_secs(120)),
+            retries: Retries::new(Schedule::new(), 4, crate::backoff::MAX_RETRY_AFTER),
             idle_timeout: Some(Duration::from_secs(30)),
             hooks: Vec::new(),
         };
@@ -182,7 +182,8 @@ where
         let is_download = head.method == Method::GET && body.is_end_stream();
         let is_off = head.extensions.get::<RetryOverride>().is_some_and(|own| own.off);
         let source = (is_download && !is_off && self.settings.retries.max_retries > 0).then(|| {
-            head.extensions.insert(Resumer { accepts: |head| Progress::start(head).is_ok() });
+            Journey::edit(&mut head.extensions).resumer =
+                Some(|head| Progress::start(head).is_ok());
             let client = (self.inner.clone())
                 .map_request(|request: Request<()>| request.map(|()| ReqBody::default()))
                 .map_err(Error::wrap);

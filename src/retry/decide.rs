@@ -1,18 +1,21 @@
 //! The one decision behind the layer and the policy. It reads no clock and draws no number.
 
-use crate::attempt::{Outcome, Stop, Timing};
+use crate::attempt::{ErrorKind, Outcome, Stop, Timing};
 use crate::backoff::Schedule;
 use crate::util::clock::scale;
 use std::time::Duration;
 
-/// Callers that one of our layers turned away come back within this of the time that it named. An
-/// open circuit names 15 s at most, so an origin is used within 20 s of its return.
+/// Callers that one of our layers turned away come back within this of the time that it named.
 const MAX_REFUSAL_JITTER: Duration = Duration::from_secs(4);
 
 /// The settings in force for one request.
 pub(super) struct Limits<'a> {
     pub(super) off: bool,
     pub(super) schedule: &'a Schedule,
+    pub(super) max_retries: u32,
+    /// The request's own number, which caps the retries of block pages too.
+    pub(super) own_max_retries: Option<u32>,
+    pub(super) max_outage_wait: Duration,
     pub(super) max_retry_after: Duration,
     pub(super) clamp_retry_after: bool,
 }
@@ -88,4 +91,67 @@ fn hinted_wait(limits: &Limits<'_>, hint: Duration, facts: &Facts) -> Result<Dur
     // Jitter alone must not cost a retry that the deadline has room for.
     let room = facts.until_deadline.map_or(Duration::MAX, |left| left.saturating_sub(hint) / 2);
     Ok(hint.saturating_add(jitter.min(room)))
+}
+
+/// How many retries a request has had, under each limit that applies to it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct RetryCounts {
+    ordinary: u32,
+    /// Block pages bring a limit of their own.
+    blocks: u32,
+    /// After a throttle kept the request back, so that nothing was sent.
+    refusals: u32,
+    /// The retries that have waited out an outage.
+    pub(super) waited_out: u32,
+    renewals: u32,
+    /// For each limit that a user's verdict has set, the retries under it.
+    by_verdict: Vec<(u32, u32)>,
+}
+
+impl RetryCounts {
+    /// Counts a retry after an attempt that ended so, and says whether the limits allow it.
+    pub(super) fn count(
+        &mut self,
+        outcome: &Outcome,
+        error: Option<ErrorKind>,
+        time_in_outage: Duration,
+        limits: &Limits<'_>,
+    ) -> bool {
+        let is_waited_out = outcome.is_waited_out
+            && outcome.verdict.max_retries.or(outcome.block_retries).is_none()
+            && (!limits.max_outage_wait.is_zero() || error == Some(ErrorKind::CircuitOpen));
+        if is_waited_out {
+            self.waited_out = self.waited_out.saturating_add(1);
+            let has_time = time_in_outage < limits.max_outage_wait && limits.max_retries > 0;
+            return has_time || limits.max_retries == u32::MAX;
+        }
+        let (count, limit) = match outcome.block_retries {
+            Some(own) => (&mut self.blocks, own.min(limits.own_max_retries.unwrap_or(u32::MAX))),
+            None if error.is_some_and(ErrorKind::is_refusal) => {
+                (&mut self.refusals, limits.max_retries)
+            }
+            None => (&mut self.ordinary, limits.max_retries),
+        };
+        increment(count, limit)
+            && match outcome.verdict.max_retries {
+                Some(limit) if outcome.verdict.renews_token => increment(&mut self.renewals, limit),
+                Some(limit) => increment(self.under(limit), limit),
+                None => true,
+            }
+    }
+
+    fn under(&mut self, limit: u32) -> &mut u32 {
+        let place = self.by_verdict.iter().position(|(known, _)| *known == limit);
+        let place = place.unwrap_or_else(|| {
+            self.by_verdict.push((limit, 0));
+            self.by_verdict.len() - 1
+        });
+        &mut self.by_verdict[place].1
+    }
+}
+
+/// The count saturates, so a limit of `u32::MAX` is never passed.
+fn increment(count: &mut u32, limit: u32) -> bool {
+    *count = count.saturating_add(1);
+    *count <= limit
 }

@@ -1,224 +1,250 @@
 //! Drives one request through its attempts.
 
 use super::drain::Drain;
-use super::run::{Run, Step, Subject};
-use super::sender::{AttemptContext, Sender};
-use crate::attempt::{CopyMayHaveRun, IdempotencyKey, Outcome, Previous, Snapshot};
-use crate::attempt::{Deadline, ErrorClass, ErrorKind, Resent, Stop, is_idempotency_key};
+use super::run::{Ended, Next, Run};
+use super::settings::Settings;
+use crate::attempt::{Ending, ErrorClass, ErrorKind, IdempotencyKey, Journey, Log, Snapshot, Stop};
 use crate::backoff::Backoff;
-use crate::body::{BodyMode, Carried, Resend, has_content};
-use crate::error::Error;
+use crate::body::{Carried, Resend};
+use crate::error::{Answer, Error, attach_outcome};
 use crate::telemetry;
-use http::{Request, Response, Uri};
+use crate::util::{Closed, take_ready};
+use http::{Request, Response, request::Parts};
 use http_body::Body;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
-use std::task::{Context, Poll};
-use tokio::time::{Sleep, sleep_until};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use tokio::time::{Instant, Sleep, sleep_until};
+use tower::{BoxError, Service};
+use tracing::Span;
 
 pin_project! {
     pub(crate) struct Driver<S, F, ReqBody, ResBody> {
         // `None` between attempts, so that no permit or connection is held during a wait.
         #[pin]
         attempt: Option<F>,
-        // Boxed, so that a request with no deadline does not carry room for it.
-        timer: Option<Pin<Box<Sleep>>>,
         state: State<S, ReqBody, ResBody>,
     }
 }
 
 struct State<S, ReqBody, ResBody> {
-    sender: S,
+    service: S,
+    settings: Arc<Settings>,
     head: Snapshot,
     spare_body: Carried<ReqBody>,
     /// That of the attempt in progress.
-    deadline: Option<Deadline>,
-    /// Set if we made it.
-    key: Option<IdempotencyKey>,
-    /// Allocated at the first failure.
-    retrying: Option<Box<RetryState<ReqBody, ResBody>>>,
+    span: Span,
+    /// When that attempt was first found pending. One that is answered at once reads no clock.
+    began: Option<Instant>,
+    /// Allocated for a deadline, a generated key or the first failure.
+    extras: Option<Box<Extras<ReqBody, ResBody>>>,
 }
 
-struct RetryState<ReqBody, ResBody> {
+struct Extras<ReqBody, ResBody> {
     run: Run,
-    previous: Previous,
+    deadline: Option<Pin<Box<Sleep>>>,
+    key: Option<IdempotencyKey>,
+    /// That of the attempt in progress.
+    log: Option<Log>,
     pause: Option<Pause<ReqBody, ResBody>>,
 }
 
+/// The time before an attempt.
 struct Pause<ReqBody, ResBody> {
-    backoff: Backoff,
+    backoff: Option<Backoff>,
+    closed: Option<Closed>,
     discarded: Drain<ResBody>,
-    next: Request<ReqBody>,
+    next: Request<Carried<ReqBody>>,
 }
 
-impl<S, F, ReqBody, ResBody> Driver<S, F, ReqBody, ResBody>
+impl<ReqBody, ResBody> Extras<ReqBody, ResBody> {
+    fn new(run: Run, key: Option<IdempotencyKey>) -> Box<Self> {
+        Box::new(Self { run, deadline: None, key, log: None, pause: None })
+    }
+}
+
+impl<S, F, E, ReqBody, ResBody> Driver<S, F, ReqBody, ResBody>
 where
-    S: Sender<ReqBody, Attempt = F, ResBody = ResBody>,
+    S: Service<Request<Carried<ReqBody>>, Error = E, Future = F>,
+    F: Future<Output = Result<Response<ResBody>, E>>,
+    E: Into<BoxError>,
     ResBody: Body,
 {
-    /// Sends the first attempt through `sender`, which was polled ready. Its clone serves the retries.
+    /// Sends the first attempt through `service`, which was polled ready. Its clone serves the retries.
     #[inline]
-    pub(crate) fn start<B, M: BodyMode<B, Body = ReqBody>>(
-        sender: &mut S,
-        mode: &M,
-        request: Request<B>,
+    pub(crate) fn start(
+        service: &mut S,
+        settings: &Arc<Settings>,
+        mut request: Request<ReqBody>,
     ) -> Self
     where
         S: Clone,
         ReqBody: Resend,
     {
-        let (settings, mut request) = (sender.settings(), mode.convert(request));
         let key = settings.generate_keys.then(|| settings.add_key(&mut request)).flatten();
-        let deadline = settings.begin(request.extensions()).map(Deadline::new);
+        let deadline = settings.begin(request.extensions());
         let head = Snapshot::of(&request);
-        if let Some(deadline) = &deadline {
-            request.extensions_mut().insert(deadline.clone());
-        }
-        let spare_body = Carried::new::<B, M>(request.body_mut().spare(&head.extensions));
-        telemetry::attempt_begun();
-        let context =
-            AttemptContext { head: &head, spare_body: &spare_body, deadline: deadline.as_ref() };
-        let attempt = Some(sender.send(request, context));
-        let sender = sender.clone();
-        let state = State { sender, head, spare_body, deadline, key, retrying: None };
-        Self { attempt, timer: None, state }
+        let spare_body = Carried::new(request.body_mut().spare(&head.extensions));
+        let next = request.map(|body| spare_body.beside(body));
+        let mut extras =
+            (key.is_some() || deadline.is_some()).then(|| Extras::new(Run::until(deadline), key));
+        let (attempt, span, service) = match extras.as_mut().filter(|_| deadline.is_some()) {
+            // The deadline may have passed by the first poll, and then nothing must have left.
+            Some(extras) => {
+                let discarded = Drain::new(None);
+                extras.pause = Some(Pause { backoff: None, closed: None, discarded, next });
+                (None, Span::none(), take_ready(service))
+            }
+            None => {
+                let span = telemetry::attempt_begun(next.method(), next.uri(), 1);
+                (Some(span.in_scope(|| service.call(next))), span, service.clone())
+            }
+        };
+        let settings = settings.clone();
+        let state = State { service, settings, head, spare_body, span, began: None, extras };
+        Self { attempt, state }
     }
 
     #[inline]
-    pub(crate) fn poll(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<Response<ResBody>, Error>> {
+    pub(crate) fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer<ResBody>> {
         let mut this = self.project();
+        let state = this.state;
         loop {
-            if let Some(mut attempt) = this.attempt.as_mut().as_pin_mut() {
-                let State { sender, head, retrying, .. } = &*this.state;
-                let mut polled = sender.poll_attempt(attempt.as_mut(), head, cx);
-                let Poll::Ready(result) = &mut polled else { break };
-                sender.finish(attempt, head, retrying.is_some(), result);
-                if result.as_ref().is_ok_and(|response| this.state.is_done_with(response)) {
-                    return polled;
+            if let Some(attempt) = this.attempt.as_mut().as_pin_mut() {
+                let polled = state.span.in_scope(|| attempt.poll(cx));
+                let Poll::Ready(result) = polled else {
+                    state.began.get_or_insert_with(Instant::now);
+                    break;
+                };
+                let result = result.map_err(Error::wrap);
+                telemetry::attempt_ended(&mut state.span, ending(&result));
+                let is_plain = |it: &Response<_>| state.settings.is_plain_success(it.into());
+                if state.extras.is_none() && result.as_ref().is_ok_and(is_plain) {
+                    return Poll::Ready(result);
                 }
-                let Poll::Ready(result) = polled else { break };
                 this.attempt.set(None);
-                if let Some(result) = this.state.conclude(result) {
-                    return Poll::Ready(this.state.add_key(result));
+                if let Some(result) = state.conclude(result) {
+                    return Poll::Ready(result);
                 }
             }
-            match this.state.poll_next_attempt(cx) {
+            match state.poll_next_attempt(cx) {
                 Poll::Ready(attempt) => this.attempt.set(Some(attempt?)),
                 Poll::Pending => break,
             }
         }
 
-        if let Some(deadline) = &this.state.deadline {
-            let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(deadline.at())));
-            if timer.as_mut().poll(cx).is_ready() {
-                let has_left = this.attempt.is_some() && !deadline.is_queued();
-                this.attempt.set(None);
-                let class =
-                    if has_left { ErrorClass::MaybeProcessed } else { ErrorClass::NeverSent };
-                let error = Error::new(ErrorKind::Deadline, class);
-                return Poll::Ready(Err(this.state.abort(error, Stop::Deadline)));
-            }
-        }
-        Poll::Pending
+        let Some(extras) = &mut state.extras else { return Poll::Pending };
+        let Some(deadline) = extras.run.deadline else { return Poll::Pending };
+        let timer = extras.deadline.get_or_insert_with(|| Box::pin(sleep_until(deadline)));
+        ready!(timer.as_mut().poll(cx));
+        let has_left = extras.log.as_ref().is_some_and(Log::has_left);
+        this.attempt.set(None);
+        let class = if has_left { ErrorClass::MaybeProcessed } else { ErrorClass::NeverSent };
+        Poll::Ready(Err(state.abort(Error::new(ErrorKind::Deadline, class), Stop::Deadline)))
     }
 }
 
 impl<S, ReqBody, ResBody> State<S, ReqBody, ResBody>
 where
-    S: Sender<ReqBody>,
+    S: Service<Request<Carried<ReqBody>>, Error: Into<BoxError>>,
     ResBody: Body,
 {
-    #[inline]
-    fn is_done_with(&self, response: &Response<ResBody>) -> bool {
-        self.retrying.is_none()
-            && self.key.is_none()
-            && self.sender.settings().is_plain_success(response.into())
-    }
-
     /// Returns the result if it is final, and otherwise starts the pause before the next attempt.
     #[inline(never)]
-    fn conclude(
-        &mut self,
-        mut result: Result<Response<ResBody>, Error>,
-    ) -> Option<Result<Response<ResBody>, Error>> {
-        let earlier = self.retrying.as_ref().map(|retrying| retrying.previous);
-        let mut run = self.take_run();
-        if result.as_ref().is_ok_and(|it| it.extensions().get::<CopyMayHaveRun>().is_some()) {
-            run.note_unknown_effect();
+    fn conclude(&mut self, mut result: Answer<ResBody>) -> Option<Answer<ResBody>> {
+        let Self { settings, spare_body, .. } = self;
+        let extras = self.extras.get_or_insert_with(|| Extras::new(Run::default(), None));
+        let is_plain = |it: &Response<_>| settings.is_plain_success(it.into());
+        if extras.run.is_fresh() && result.as_ref().is_ok_and(is_plain) {
+            return Some(extras.with_key(result));
         }
-        let uri = self.head.uri();
-        let step = run.step(self.sender.settings(), self.subject(&uri), (&result).into(), || {
-            let head = self.head.rebuild().ok_or(Stop::NotRetryable)?;
-            let body = self.spare_body.rewind()?.body;
-            Ok(head.map(|()| body))
+        let Some(mut head) = self.head.rebuild().map(|request| request.into_parts().0) else {
+            return Some(extras.with_key(result));
+        };
+        if let (Err(error), Some(1..)) = (&mut result, spare_body.size()) {
+            error.note_body();
+        }
+        let ended =
+            Ended { result: (&result).into(), began: self.began.take(), log: extras.log.take() };
+        let next = extras.run.step(settings, &head, ended, |is_unread| {
+            let is_whole =
+                is_unread || !spare_body.has_content(&head) || spare_body.copies_are_whole();
+            if is_whole { spare_body.rewind() } else { Err(Stop::BodyShared) }
         });
-        match step {
-            Step::Retry(backoff, mut next) => {
-                let previous = Previous::following(earlier, Outcome::of(&result));
-                next.extensions_mut().insert(Resent);
-                next.extensions_mut().insert(previous);
+        match next {
+            Next::Retry(backoff, body) => {
                 self.head.shrink();
-                let discarded = Drain::new(result.ok().map(Response::into_body));
-                self.retrying = Some(Box::new(RetryState {
-                    run,
-                    previous,
-                    pause: Some(Pause { backoff, discarded, next }),
-                }));
+                extras.run.brief(settings, &mut head.extensions);
+                extras.pause = Some(Pause {
+                    backoff: Some(backoff),
+                    closed: settings.closing.as_ref().map(|closing| closing.closed()),
+                    discarded: Drain::new(result.ok().map(Response::into_body)),
+                    next: Request::from_parts(head, body),
+                });
                 return None;
             }
-            Step::Finish(history, _) if history.stop == Stop::BodyShared => {
-                let mut error = result.err().unwrap_or_else(|| {
-                    Error::new(ErrorKind::InvalidRequest, ErrorClass::MaybeProcessed)
-                        .with_message("the request failed and cannot be sent again")
-                });
-                error.set_history(history);
-                return Some(Err(error));
+            Next::Finish(history, outcome) => {
+                attach_outcome(&mut result, outcome);
+                if history.stop == Stop::BodyShared && result.is_ok() {
+                    let error = Error::new(ErrorKind::InvalidRequest, ErrorClass::MaybeProcessed);
+                    result = Err(error.with_message("the request failed and cannot be sent again"));
+                }
+                match &mut result {
+                    Ok(response) => drop(response.extensions_mut().insert(history)),
+                    Err(error) => extras.run.explain(error, history),
+                }
             }
-            Step::Finish(history, outcome) => match &mut result {
-                Ok(response) => {
-                    response.extensions_mut().insert(history);
-                    outcome.attach_to(response);
-                }
-                Err(error) => {
-                    error.set_history(history);
-                    error.attach(outcome);
-                }
-            },
-            Step::Pass => {}
+            Next::Pass => {}
         }
-        Some(result)
+        Some(extras.with_key(result))
     }
 
     #[inline(never)]
-    fn poll_next_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Result<S::Attempt, Error>> {
-        let slot = self.retrying.as_mut().map(|retrying| &mut retrying.pause);
-        let slot = slot.expect("`ResponseFuture` polled after completion");
-        if let Some(pause) = slot {
-            pause.discarded.advance(cx);
-            std::task::ready!(Pin::new(&mut pause.backoff).poll(cx));
-            pause.discarded = Drain::new(None);
+    fn poll_next_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Result<S::Future, Error>> {
+        const POLLED_AGAIN: &str = "`ResponseFuture` polled after completion";
+        let Extras { run, log, pause, .. } = &mut **self.extras.as_mut().expect(POLLED_AGAIN);
+        let Pause { backoff, closed, discarded, .. } = pause.as_mut().expect(POLLED_AGAIN);
+        let unsent = |kind| Error::new(kind, ErrorClass::NeverSent);
+        if closed.as_mut().is_some_and(|closed| closed.as_mut().poll(cx).is_ready()) {
+            return Poll::Ready(Err(self.abort(unsent(ErrorKind::ShutDown), Stop::ShutDown)));
         }
-        if let Err(error) = std::task::ready!(self.sender.poll_ready(cx)) {
-            return Poll::Ready(Err(self.abort(error, Stop::NotRetryable)));
+        if let Some(sleep) = backoff {
+            discarded.advance(cx);
+            ready!(Pin::new(sleep).poll(cx));
+            (*backoff, *discarded) = (None, Drain::new(None));
         }
-        let mut pause = slot.take().expect("a pause stands between any two attempts");
-        if let Some(deadline) = &mut self.deadline {
-            *deadline = Deadline::new(deadline.at());
-            pause.next.extensions_mut().insert(deadline.clone());
+        if let Err(error) = ready!(self.service.poll_ready(cx)) {
+            return Poll::Ready(Err(self.abort(Error::wrap(error), Stop::NotRetryable)));
         }
-        telemetry::attempt_begun();
-        let Self { sender, head, spare_body, deadline, .. } = self;
-        let context = AttemptContext { head, spare_body, deadline: deadline.as_ref() };
-        Poll::Ready(Ok(sender.send(pause.next, context)))
+        if run.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            return Poll::Ready(Err(self.abort(unsent(ErrorKind::Deadline), Stop::Deadline)));
+        }
+        let mut next = pause.take().expect(POLLED_AGAIN).next;
+        let journey = Journey::edit(next.extensions_mut());
+        journey.deadline = run.deadline.into_iter().chain(journey.deadline).min();
+        *log = Some(journey.log.clone());
+        self.span = telemetry::attempt_begun(next.method(), next.uri(), run.next_number());
+        Poll::Ready(Ok(self.span.in_scope(|| self.service.call(next))))
     }
 
-    fn add_key(
-        &mut self,
-        mut result: Result<Response<ResBody>, Error>,
-    ) -> Result<Response<ResBody>, Error> {
+    /// Ends the request with an error that no attempt returned.
+    #[cold]
+    fn abort(&mut self, mut error: Error, stop: Stop) -> Error {
+        let mut extras = self.extras.take().expect("only a request with extras is aborted");
+        let (mut head, ()): (Parts, ()) = Request::default().into_parts();
+        (head.method, head.uri) = (self.head.method.clone(), self.head.uri());
+        let ended = Ended { result: (&error).into(), began: self.began, log: extras.log.take() };
+        let history = extras.run.abort(&head, ended, stop);
+        extras.run.explain(&mut error, history);
+        let result = extras.with_key::<()>(Err(error));
+        telemetry::attempt_ended(&mut self.span, ending(&result));
+        result.expect_err("it was made an error")
+    }
+}
+
+impl<ReqBody, ResBody> Extras<ReqBody, ResBody> {
+    fn with_key<B>(&mut self, mut result: Answer<B>) -> Answer<B> {
         match (self.key.take(), &mut result) {
             (Some(key), Ok(response)) => drop(response.extensions_mut().insert(key)),
             (Some(key), Err(error)) => error.set_idempotency_key(key),
@@ -226,25 +252,12 @@ where
         }
         result
     }
+}
 
-    #[cold]
-    fn abort(&mut self, mut error: Error, stop: Stop) -> Error {
-        if let Some(key) = self.key.take() {
-            error.set_idempotency_key(key);
-        }
-        self.take_run().abort(self.subject(&self.head.uri()), error, stop)
-    }
-
-    fn take_run(&mut self) -> Run {
-        self.retrying.take().map(|retrying| retrying.run).unwrap_or_default()
-    }
-
-    fn subject<'a>(&'a self, uri: &'a Uri) -> Subject<'a> {
-        let Snapshot { method, extensions, .. } = &self.head;
-        let has_key = self.head.headers().any(|(name, value, _)| is_idempotency_key(name, value));
-        let is_body_shared = self.spare_body.is_shared()
-            && self.head.rebuild().is_some_and(|head| has_content(method, head.headers()));
-        let deadline = self.deadline.as_ref().map(Deadline::at);
-        Subject { method, uri, extensions, has_key, is_body_shared, deadline }
+#[inline]
+fn ending<B>(result: &Answer<B>) -> Ending {
+    match result {
+        Ok(response) => Ending::Response(response.status()),
+        Err(error) => Ending::Error(error.kind(), error.class()),
     }
 }

@@ -1,18 +1,15 @@
 //! The layer, and its settings as builder methods.
 
 use super::run::Run;
-use super::sender::ServiceSender;
 use super::settings::Settings;
 use super::{Retry, RetryEvent};
-use crate::attempt::{Idempotence, ResponseView, StatusSet, Verdict};
+use crate::attempt::{ResponseView, StatusSet, Verdict};
 use crate::backoff::Schedule;
 use crate::body::{CloneBodies, ReplayBodies};
-use crate::classify::{Classify, ClassifyLayer};
 use http::{HeaderMap, Method, StatusCode};
 use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::time::Instant;
 use tower::Layer;
 use tower::retry::budget::Budget;
 
@@ -30,22 +27,22 @@ use tower::retry::budget::Budget;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RetryLayer<M = CloneBodies> {
-    pub(super) settings: Arc<Settings>,
-    mode: M,
-    pub(super) progress: Progress,
-}
-
-/// The state of one request, in the clone of the policy that tower makes for it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Progress {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) mode: M,
+    /// The state of one request, in the clone of the policy that tower makes for it.
     pub(super) run: Run,
-    pub(super) deadline: Option<Instant>,
+    pub(super) body_size: Option<u64>,
 }
 
 impl RetryLayer {
     /// A layer with the default settings, for request bodies that are `Clone`.
     pub fn new() -> Self {
-        Self { settings: Arc::default(), mode: CloneBodies::new(), progress: Progress::default() }
+        Self {
+            settings: Arc::default(),
+            mode: CloneBodies::new(),
+            run: Run::default(),
+            body_size: None,
+        }
     }
 
     /// Accepts any request body, and keeps up to `limit` bytes of it as it streams out, to send
@@ -54,18 +51,22 @@ impl RetryLayer {
     /// A larger body is still sent whole, once. To retry one of any size, see
     /// [`RemakeBody`](crate::body::RemakeBody).
     pub fn replay_bodies(self, limit: usize) -> RetryLayer<ReplayBodies> {
-        self.map_mode(|_| ReplayBodies::new(limit))
+        RetryLayer {
+            settings: self.settings,
+            mode: ReplayBodies::new(limit),
+            run: self.run,
+            body_size: None,
+        }
     }
 }
 
 impl<M> RetryLayer<M> {
     /// How many attempts may follow the first. The default is 4; `u32::MAX` is unlimited.
     ///
-    /// An open circuit is waited out by time instead, for up to
-    /// [`max_retry_after`](Self::max_retry_after), and a throttle's refusals are counted apart.
-    /// Unless you set a number, a probe of an origin that accepts nothing uses no retry either.
+    /// An outage is [waited out by time](Self::max_outage_wait) instead, unless this is zero, and
+    /// a throttle's refusals are counted apart.
     pub fn max_retries(self, retries: u32) -> Self {
-        self.with(|settings| settings.max_retries = Some(retries))
+        self.with(|settings| settings.max_retries = retries)
     }
 
     /// Retries for as long as it takes, or until the [deadline](Self::deadline).
@@ -82,6 +83,14 @@ impl<M> RetryLayer<M> {
     /// more is returned at once, and its [`History`](super::History) has the time.
     pub fn max_retry_after(self, maximum: Duration) -> Self {
         self.with(|settings| settings.max_retry_after = maximum)
+    }
+
+    /// How long a request waits out an outage; 120 s by default. Zero fails fast.
+    ///
+    /// An outage is a time in which an inner breaker or throttle has found that nothing is
+    /// accepted. Meanwhile a request waits, or is sent as a probe, and neither uses up a retry.
+    pub fn max_outage_wait(self, maximum: Duration) -> Self {
+        self.with(|settings| settings.max_outage_wait = maximum)
     }
 
     /// When a server asks for more than the maximum, waits the maximum and retries. This returns
@@ -121,12 +130,12 @@ impl<M> RetryLayer<M> {
 
     /// Replaces the methods that may be sent twice. `|_| true` opts every write in.
     pub fn methods(self, is_idempotent: impl Fn(&Method) -> bool + Send + Sync + 'static) -> Self {
-        self.with(|settings| settings.methods = Arc::new(is_idempotent))
+        self.with(|settings| settings.idempotence.methods = Arc::new(is_idempotent))
     }
 
     /// Retries any method after a 429, for an API that rejects before it acts, as LLM APIs do.
     pub fn retry_writes_on_429(self, retry: bool) -> Self {
-        self.with(|settings| settings.writes_on_429 = retry)
+        self.with(|settings| settings.idempotence.writes_on_429 = retry)
     }
 
     /// Gives each write without an `Idempotency-Key` a random one, the same on every attempt,
@@ -191,26 +200,6 @@ impl<M> RetryLayer<M> {
         self.with(|settings| settings.hooks.push(Arc::new(hook)))
     }
 
-    /// Hands this layer's rules, and `classifiers` after them, to a layer that goes further in.
-    pub(crate) fn split_rules(self, classifiers: &[Arc<dyn Classify>]) -> (Self, ClassifyLayer) {
-        let mut rules = self.settings.rules.clone();
-        rules.classifiers.extend_from_slice(classifiers);
-        (self.with(|settings| settings.has_inner_classifier = true), ClassifyLayer::of(rules))
-    }
-
-    pub(crate) fn idempotence(&self) -> Idempotence {
-        let Settings { methods, writes_on_429, .. } = &*self.settings;
-        Idempotence { methods: methods.clone(), writes_on_429: *writes_on_429 }
-    }
-
-    pub(crate) fn into_parts(self) -> (Arc<Settings>, M) {
-        (self.settings, self.mode)
-    }
-
-    pub(crate) fn map_mode<N>(self, change: impl FnOnce(M) -> N) -> RetryLayer<N> {
-        RetryLayer { settings: self.settings, mode: change(self.mode), progress: self.progress }
-    }
-
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.settings));
         self
@@ -227,7 +216,6 @@ impl<S, M: Clone> Layer<S> for RetryLayer<M> {
     type Service = Retry<S, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        let sender = ServiceSender { inner, settings: self.settings.clone() };
-        Retry { sender, mode: self.mode.clone() }
+        Retry::new(inner, self.settings.clone(), self.mode.clone())
     }
 }

@@ -38,26 +38,19 @@
 //!
 //! When retries run out, the last response is returned as `Ok`, with its body untouched.
 
-mod counts;
 mod decide;
 mod drain;
 mod driver;
-mod effects;
-mod event;
-mod future;
 mod layer;
 mod policy;
 mod run;
-mod sender;
 mod service;
 mod settings;
 
-pub use crate::attempt::{Attempt, History, IdempotencyKey, RetryOverride, Stop};
-pub use event::RetryEvent;
-pub use future::ResponseFuture;
+pub use crate::attempt::{Activity, Attempt, History, IdempotencyKey, RetryOverride, Step, Stop};
 pub use layer::RetryLayer;
-pub use service::Retry;
+pub use service::{ResponseFuture, Retry};
+pub use settings::RetryEvent;
 
 pub(crate) use driver::Driver;
-pub(crate) use sender::{AttemptContext, Sender};
 pub(crate) use settings::Settings;

@@ -1,34 +1,31 @@
 //! One request's progress through its attempts: the decision, and all that follows from it.
 
 use super::RetryEvent;
-use super::counts::{MaxRetries, RetryCounts};
-use super::decide::{Facts, decide};
-use super::effects::{answers_a_repeat, is_effect_unknown};
+use super::decide::{Facts, RetryCounts, decide};
 use super::settings::Settings;
-use crate::attempt::{Attempt, AttemptResult, Ending, ErrorKind, History, Outcome, Paced};
-use crate::attempt::{Redirected, Resent, RetriedOutside, RetryOverride, Stop};
+use crate::attempt::{Activity, Attempt, AttemptResult, Ending, ErrorClass, ErrorKind, History};
+use crate::attempt::{Journey, Log, Outcome, Previous, Repeatable, RetryOverride, Stop};
+use crate::attempt::{answers_a_repeat, has_idempotency_key, is_effect_unknown};
 use crate::backoff::Backoff;
 use crate::error::Error;
 use crate::telemetry;
-use http::{Extensions, Method, StatusCode, Uri};
+use http::{Extensions, StatusCode, request::Parts};
+use std::time::Duration;
 use tokio::time::Instant;
 
 /// Bounds the history when retries are unlimited.
 const MAX_KEPT_ATTEMPTS: usize = 64;
 
-/// The request that is being retried.
-#[derive(Clone, Copy)]
-pub(super) struct Subject<'a> {
-    pub(super) method: &'a Method,
-    pub(super) uri: &'a Uri,
-    pub(super) extensions: &'a Extensions,
-    pub(super) has_key: bool,
-    /// The request has content, and the clones of its body share one stream.
-    pub(super) is_body_shared: bool,
-    pub(super) deadline: Option<Instant>,
+/// An attempt that is over.
+pub(super) struct Ended<'a> {
+    pub(super) result: AttemptResult<'a>,
+    /// `None` if it took no time.
+    pub(super) began: Option<Instant>,
+    /// The log that it was sent with.
+    pub(super) log: Option<Log>,
 }
 
-pub(super) enum Step<B> {
+pub(super) enum Next<B> {
     /// Send this body after the wait.
     Retry(Backoff, B),
     /// Return the result, as it is.
@@ -39,123 +36,157 @@ pub(super) enum Step<B> {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Run {
+    pub(super) deadline: Option<Instant>,
     attempts: Vec<Attempt>,
     counts: RetryCounts,
+    last_outcome: Option<Outcome>,
+    /// When the request first met an outage.
+    outage_since: Option<Instant>,
     /// An attempt so far may have been carried out, although it failed.
     is_effect_unknown: bool,
+    /// An attempt so far reached a server.
+    has_left: bool,
 }
 
 impl Run {
+    pub(super) fn until(deadline: Option<Instant>) -> Self {
+        Self { deadline, ..Self::default() }
+    }
+
     pub(super) fn is_fresh(&self) -> bool {
         self.attempts.is_empty()
     }
 
-    /// For a copy of the request that an inner layer has sent, and of which nothing is known.
-    pub(super) fn note_unknown_effect(&mut self) {
-        self.is_effect_unknown = true;
+    pub(super) fn next_number(&self) -> u32 {
+        self.attempts.last().map_or(1, |last| last.number.saturating_add(1))
     }
 
-    /// Decides what follows an attempt. `rewind` runs last, because it cannot be undone.
+    /// Decides what follows an attempt. `rewind` runs last, because it cannot be undone. It is
+    /// told whether the attempt has left the body unread.
     pub(super) fn step<B>(
         &mut self,
         settings: &Settings,
-        request: Subject<'_>,
-        result: AttemptResult<'_>,
-        rewind: impl FnOnce() -> Result<B, Stop>,
-    ) -> Step<B> {
+        request: &Parts,
+        ended: Ended<'_>,
+        rewind: impl FnOnce(bool) -> Result<B, Stop>,
+    ) -> Next<B> {
+        let result = ended.result.to_request(request);
         let inner_gave_up = inner_history(result).is_some_and(|history| history.stop.gave_up());
-        if inner_gave_up || self.is_fresh() && is_retried_outside(request.extensions) {
-            return Step::Pass;
+        let is_retried_outside =
+            Journey::of(&request.extensions).is_some_and(|journey| journey.is_retried_outside);
+        if inner_gave_up || self.is_fresh() && is_retried_outside {
+            return Next::Pass;
         }
         let outcome = self.outcome(settings, request, result);
-        if self.is_fresh() && outcome.is_success && !outcome.verdict.retry {
-            return Step::Pass;
+        let is_quiet = result.log().is_none() || inner_history(result).is_some();
+        if self.is_fresh() && outcome.is_success && !outcome.verdict.retry && is_quiet {
+            return Next::Pass;
         }
 
-        let mut attempt = self.next_attempt(ending(result));
+        let (now, began) = (Instant::now(), ended.began);
+        let mut attempt = self.describe(ended);
         attempt.retry_after = outcome.least_wait().filter(|_| !outcome.is_success);
-        let own = request.extensions.get::<RetryOverride>();
-        let limits = settings.limits(own);
-        let max_retries = MaxRetries {
-            of_layer: settings.max_retries,
-            of_request: own.and_then(|own| own.max_retries),
-            outage_wait: limits.max_retry_after,
-        };
-        let is_refusal = attempt.error_kind().is_some_and(ErrorKind::is_refusal);
+        if outcome.is_waited_out {
+            self.outage_since.get_or_insert(began.unwrap_or(now));
+        }
+        let time_in_outage = self.outage_since.map_or(Duration::ZERO, |since| now - since);
+        let (limits, error) = (settings.limits(request.extensions.get()), attempt.error_kind());
         let facts = Facts {
-            is_idempotent: (own.and_then(|own| own.idempotent))
-                .unwrap_or_else(|| request.has_key || (settings.methods)(request.method)),
+            is_idempotent: settings.idempotence.of(request) != Repeatable::No,
             attempt: attempt.number - self.counts.waited_out,
-            has_retry_left: self.counts.count(&outcome, is_refusal, max_retries),
-            is_paced: outcome.least_wait() == outcome.retry_after
-                && result.response().is_some_and(|it| it.extensions().get::<Paced>().is_some()),
-            is_refusal,
+            has_retry_left: self.counts.count(&outcome, error, time_in_outage, &limits),
+            is_paced: outcome.is_paced && outcome.least_wait() == outcome.retry_after,
+            is_refusal: error.is_some_and(ErrorKind::is_refusal),
             previous_wait: self.attempts.last().and_then(Attempt::wait),
-            until_deadline: request
-                .deadline
-                .map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            until_deadline: self.deadline.map(|deadline| deadline.saturating_duration_since(now)),
             draw: limits.schedule.draw(),
         };
+        let is_unread =
+            error.is_some_and(ErrorKind::leaves_body_unread) && !outcome.copy_may_have_run;
         let retry = decide(&limits, &outcome, &facts).and_then(|wait| match &settings.budget {
-            _ if request.is_body_shared && !is_body_unread(&attempt) => Err(Stop::BodyShared),
             Some(budget) if !wait.is_invited && !budget.withdraw() => Err(Stop::Budget),
-            _ => Ok((wait.duration, rewind()?)),
+            _ => Ok((wait.duration, rewind(is_unread)?)),
         });
 
+        self.is_effect_unknown |= outcome.copy_may_have_run;
         match retry {
             Ok((wait, body)) => {
                 self.is_effect_unknown |= is_effect_unknown(result, &outcome);
-                attempt.wait = Some(wait);
+                self.has_left |= attempt.error_class() != Some(ErrorClass::NeverSent);
+                (attempt.wait, self.last_outcome) = (Some(wait), Some(outcome));
                 announce(settings, request, &attempt);
                 self.record(attempt);
-                Step::Retry(Backoff::lasting(wait), body)
+                Next::Retry(Backoff::lasting(wait), body)
             }
             // An inner layer's longer account of the same end says more than ours would.
             Err(Stop::NotRetryable) if self.is_fresh() && inner_history(result).is_some() => {
-                Step::Pass
+                Next::Pass
             }
-            Err(stop) => Step::Finish(self.finish(request, attempt, stop), outcome),
+            Err(stop) => {
+                let stop = if error == Some(ErrorKind::ShutDown) { Stop::ShutDown } else { stop };
+                Next::Finish(self.finish(request, attempt, stop), outcome)
+            }
         }
     }
 
+    /// Tells the inner layers of a retry what came before it.
+    pub(super) fn brief(&self, settings: &Settings, retry: &mut Extensions) {
+        let max_outage_wait = settings.limits(retry.get::<RetryOverride>()).max_outage_wait;
+        let journey = Journey::edit(retry);
+        journey.previous = self.attempts.last().zip(self.last_outcome).map(|(last, outcome)| {
+            let timed_out = last.error_kind() == Some(ErrorKind::Timeout)
+                || last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
+            Previous { number: last.number, outcome, timed_out }
+        });
+        journey.is_retried_outside = true;
+        journey.outage_wait = Some((max_outage_wait, self.outage_since));
+        journey.log = Log::default();
+    }
+
+    /// Gives the final error its history, and the worst class of all the attempts.
+    pub(super) fn explain(&self, error: &mut Error, history: History) {
+        if self.is_effect_unknown || self.has_left && error.kind() == ErrorKind::ShutDown {
+            error.doubt();
+        }
+        error.set_history(history);
+    }
+
+    /// Ends the run with an error that no attempt returned, such as the deadline's.
+    pub(super) fn abort(&mut self, request: &Parts, ended: Ended<'_>, stop: Stop) -> History {
+        let attempt = self.describe(ended);
+        self.finish(request, attempt, stop)
+    }
+
     /// The shared outcome, and what only this request's own past and settings can add to it.
-    fn outcome(
-        &self,
-        settings: &Settings,
-        request: Subject<'_>,
-        result: AttemptResult<'_>,
-    ) -> Outcome {
+    fn outcome(&self, settings: &Settings, request: &Parts, result: AttemptResult<'_>) -> Outcome {
         let mut outcome = settings.outcome(result);
-        let Some(response) = result.response() else { return outcome };
-        match response.status() {
-            StatusCode::TOO_MANY_REQUESTS if settings.writes_on_429 => {
-                outcome.verdict.unprocessed |= response.extensions().get::<Redirected>().is_none();
-            }
-            // The server is still at work on the earlier attempt with this key.
-            StatusCode::CONFLICT if request.has_key && self.is_effect_unknown => {
-                outcome.verdict.retry |= !outcome.is_explicit && !request.method.is_safe();
-            }
-            _ => {}
+        outcome.verdict.unprocessed = settings.idempotence.is_unprocessed(result, &outcome);
+        let is_conflict = result.response().is_some_and(|it| it.status() == StatusCode::CONFLICT);
+        // The server is still at work on the earlier attempt with this key.
+        if is_conflict && self.is_effect_unknown && has_idempotency_key(&request.headers) {
+            outcome.verdict.retry |= !outcome.is_explicit && !request.method.is_safe();
         }
         outcome
     }
 
-    /// Ends the run with an error that no attempt returned, such as the deadline's.
-    pub(super) fn abort(&mut self, request: Subject<'_>, mut error: Error, stop: Stop) -> Error {
-        let attempt = self.next_attempt(Ending::Error(error.kind(), error.class()));
-        error.set_history(self.finish(request, attempt, stop));
-        error
+    fn describe(&self, Ended { result, began, log }: Ended<'_>) -> Attempt {
+        let ending = match (result.error().map(Error::like), result.response()) {
+            (Some(error), _) => Ending::Error(error.kind(), error.class()),
+            (None, response) => Ending::Response(response.expect("no error, so one").status()),
+        };
+        let log = result.log().cloned().or(log).unwrap_or_default();
+        let on_wire = log.end_send(began.map_or(Duration::ZERO, |began| began.elapsed()));
+        let is_unsent = matches!(ending, Ending::Error(_, ErrorClass::NeverSent));
+        if !is_unsent || !on_wire.is_zero() || log.endpoint().is_some() {
+            log.record(Activity::Wire, on_wire);
+        }
+        Attempt { steps: log.take_steps(), ..Attempt::new(self.next_number(), ending) }
     }
 
-    fn next_attempt(&self, ending: Ending) -> Attempt {
-        let number = self.attempts.last().map_or(1, |last| last.number.saturating_add(1));
-        Attempt { number, ending, retry_after: None, wait: None }
-    }
-
-    fn finish(&mut self, request: Subject<'_>, last: Attempt, stop: Stop) -> History {
-        telemetry::stopped(request.method, request.uri, &last, stop);
+    fn finish(&mut self, request: &Parts, last: Attempt, stop: Stop) -> History {
+        telemetry::stopped(&request.method, &request.uri, &last, stop);
         let write_may_have_succeeded = self.is_effect_unknown
-            && last.status().is_some_and(|status| answers_a_repeat(request.method, status));
+            && last.status().is_some_and(|status| answers_a_repeat(&request.method, status));
         self.record(last);
         History { attempts: std::mem::take(&mut self.attempts), stop, write_may_have_succeeded }
     }
@@ -168,17 +199,6 @@ impl Run {
     }
 }
 
-fn ending(result: AttemptResult<'_>) -> Ending {
-    match (result.error().map(Error::like), result.response()) {
-        (Some(error), _) => Ending::Error(error.kind(), error.class()),
-        (None, response) => Ending::Response(response.expect("no error, so a response").status()),
-    }
-}
-
-fn is_retried_outside(extensions: &Extensions) -> bool {
-    extensions.get::<Resent>().is_some() || extensions.get::<RetriedOutside>().is_some()
-}
-
 /// The history that a retry layer further in has left on the result.
 fn inner_history(result: AttemptResult<'_>) -> Option<&History> {
     match result.error() {
@@ -187,17 +207,8 @@ fn inner_history(result: AttemptResult<'_>) -> Option<&History> {
     }
 }
 
-/// A client reads no body before it has a connection.
-fn is_body_unread(attempt: &Attempt) -> bool {
-    use ErrorKind::{CircuitOpen, Connect, ConnectTimeout, ConnectionRefused, Throttled};
-    matches!(
-        attempt.error_kind(),
-        Some(ConnectionRefused | Connect | ConnectTimeout | Throttled | CircuitOpen)
-    )
-}
-
-fn announce(settings: &Settings, request: Subject<'_>, attempt: &Attempt) {
-    let Subject { method, uri, extensions, .. } = request;
+fn announce(settings: &Settings, request: &Parts, attempt: &Attempt) {
+    let Parts { method, uri, extensions, .. } = request;
     telemetry::retrying(method, uri, attempt);
     for hook in &settings.hooks {
         hook(RetryEvent { method, uri, extensions, attempt });

@@ -1,12 +1,14 @@
 //! The service that `RetryLayer` makes.
 
-use super::ResponseFuture;
 use super::driver::Driver;
-use super::sender::{Sender, ServiceSender};
-use crate::body::{BodyMode, CloneBodies};
-use crate::error::Error;
+use super::settings::Settings;
+use crate::body::{BodyMode, Carried, CloneBodies};
+use crate::error::{Answer, Error};
 use http::{Request, Response};
 use http_body::Body;
+use pin_project_lite::pin_project;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower::{BoxError, Service};
 
@@ -15,12 +17,17 @@ use tower::{BoxError, Service};
 #[derive(Clone, Debug)]
 #[rustfmt::skip] // rustc quotes the next line when a method call fails in the wrong body mode.
 pub struct Retry<S, M = CloneBodies> { // A body that is not `Clone` needs `replay_bodies(limit)`.
-    pub(super) sender: ServiceSender<S>,
-    pub(super) mode: M,
+    inner: Unpack<S>,
+    settings: Arc<Settings>,
+    mode: M,
 }
 
 impl<S, M> Retry<S, M> {
-    crate::util::inner_accessors!(sender.inner);
+    crate::util::inner_accessors!(inner.client);
+
+    pub(super) fn new(client: S, settings: Arc<Settings>, mode: M) -> Self {
+        Self { inner: Unpack { client }, settings, mode }
+    }
 }
 
 impl<S, M, ReqBody, ResBody> Service<Request<ReqBody>> for Retry<S, M>
@@ -35,11 +42,62 @@ where
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        self.sender.poll_ready(cx)
+        self.inner.client.poll_ready(cx).map_err(Error::wrap)
     }
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        ResponseFuture { driver: Driver::start(&mut self.sender, &self.mode, request) }
+        let request = self.mode.convert(request);
+        ResponseFuture { driver: Driver::start(&mut self.inner, &self.settings, request) }
     }
 }
+
+/// Hands a client the body that a [`Carried`] holds.
+#[derive(Clone, Debug)]
+struct Unpack<S> {
+    client: S,
+}
+
+impl<S: Service<Request<B>>, B> Service<Request<Carried<B>>> for Unpack<S> {
+    type Response = S::Response;
+    type Error = S::Error;
+    type Future = S::Future;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.client.poll_ready(cx)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<Carried<B>>) -> S::Future {
+        self.client.call(request.map(|carried| carried.body))
+    }
+}
+
+pin_project! {
+    /// The response future of [`Retry`]. Dropping it cancels the attempt or wait in progress.
+    // The type parameters have no bounds, and `F` is not spelled `S::Future`: either would make
+    // spawned callers fail to compile with "not general enough".
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct ResponseFuture<S, F, ReqBody, ResBody> {
+        #[pin]
+        driver: Driver<Unpack<S>, F, ReqBody, ResBody>,
+    }
+}
+
+impl<S, F, E, ReqBody, ResBody> Future for ResponseFuture<S, F, ReqBody, ResBody>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>, Error = E, Future = F>,
+    F: Future<Output = Result<Response<ResBody>, E>>,
+    E: Into<BoxError>,
+    ResBody: Body,
+{
+    type Output = Answer<ResBody>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().driver.poll(cx)
+    }
+}
+
+crate::util::opaque_debug!(ResponseFuture<S, F, ReqBody, ResBody>);

@@ -1,14 +1,15 @@
 //! Everything that a retry layer can be told, behind one `Arc`.
 
-use super::RetryEvent;
 use super::decide::Limits;
-use crate::attempt::{AttemptResult, IDEMPOTENCY_KEY, Idempotence, IdempotencyKey, Outcome};
-use crate::attempt::{ResponseView, RetryOverride, has_idempotency_key, is_failure};
-use crate::backoff::Schedule;
+use crate::attempt::{
+    Attempt, AttemptResult, IDEMPOTENCY_KEY, Idempotence, IdempotencyKey, Outcome,
+};
+use crate::attempt::{Log, ResponseView, RetryOverride, has_idempotency_key, is_failure};
+use crate::backoff::{MAX_RETRY_AFTER, Schedule};
 use crate::classify::Rules;
 use crate::error::Error;
-use crate::util::clock;
-use http::{Extensions, Method, Request};
+use crate::util::{Closing, clock};
+use http::{Extensions, Method, Request, Uri};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,20 +20,20 @@ type Hook = dyn Fn(RetryEvent<'_>) + Send + Sync;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
-    pub(super) rules: Rules,
+    pub(crate) rules: Rules,
     /// An inner layer applies `rules` to each attempt, as in `StandardLayer`.
-    pub(super) has_inner_classifier: bool,
-    pub(super) methods: Arc<dyn Fn(&Method) -> bool + Send + Sync>,
-    pub(super) writes_on_429: bool,
+    pub(crate) has_inner_classifier: bool,
+    pub(crate) idempotence: Idempotence,
     pub(super) generate_keys: bool,
-    /// `None` for the default.
-    pub(super) max_retries: Option<u32>,
+    pub(super) max_retries: u32,
+    pub(crate) max_outage_wait: Duration,
     pub(super) schedule: Schedule,
     pub(super) max_retry_after: Duration,
     pub(super) clamp_retry_after: bool,
     pub(super) deadline: Option<Duration>,
     pub(super) budget: Option<Arc<dyn Budget + Send + Sync>>,
     pub(super) hooks: Vec<Arc<Hook>>,
+    pub(crate) closing: Option<Closing>,
 }
 
 impl Settings {
@@ -48,7 +49,7 @@ impl Settings {
 
     /// Gives a write that has no idempotency key a new one.
     pub(super) fn add_key<B>(&self, request: &mut Request<B>) -> Option<IdempotencyKey> {
-        if (self.methods)(request.method()) || has_idempotency_key(request.headers()) {
+        if (self.idempotence.methods)(request.method()) || has_idempotency_key(request.headers()) {
             return None;
         }
         let key = IdempotencyKey::generate();
@@ -62,15 +63,20 @@ impl Settings {
         let status = response.status();
         let passes =
             if self.has_inner_classifier { !is_failure(status) } else { self.rules.pass(status) };
-        passes && Outcome::attached_to(response).is_none()
+        let notes = response.extensions();
+        passes
+            && (notes.is_empty()
+                || Outcome::attached_to(response).is_none() && notes.get::<Log>().is_none())
     }
 
     /// Each rule sees each attempt once.
     pub(super) fn outcome(&self, result: AttemptResult<'_>) -> Outcome {
-        // A breaker's or a throttle's refusal never passed the inner classifier.
+        // A refusal or a failed hook never passed the inner classifier.
         let is_unread = |error| {
             let error = Error::like(error);
-            error.kind().is_refusal() || error.attached_outcome().is_none()
+            error.kind().is_refusal()
+                || error.kind() == crate::attempt::ErrorKind::Prepare
+                || error.attached_outcome().is_none()
         };
         if self.has_inner_classifier && !result.error().is_some_and(is_unread) {
             return Outcome::of(result);
@@ -82,6 +88,11 @@ impl Settings {
         Limits {
             off: own.is_some_and(|own| own.off),
             schedule: own.and_then(|own| own.schedule.as_ref()).unwrap_or(&self.schedule),
+            max_retries: own.and_then(|own| own.max_retries).unwrap_or(self.max_retries),
+            own_max_retries: own.and_then(|own| own.max_retries),
+            max_outage_wait: own
+                .and_then(|own| own.max_outage_wait)
+                .unwrap_or(self.max_outage_wait),
             max_retry_after: own
                 .and_then(|own| own.max_retry_after)
                 .unwrap_or(self.max_retry_after),
@@ -95,16 +106,17 @@ impl Default for Settings {
         Self {
             rules: Rules::default(),
             has_inner_classifier: false,
-            methods: Idempotence::default().methods,
-            writes_on_429: false,
+            idempotence: Idempotence::default(),
             generate_keys: false,
-            max_retries: None,
+            max_retries: 4,
+            max_outage_wait: MAX_RETRY_AFTER,
             schedule: Schedule::new(),
-            max_retry_after: Duration::from_secs(120),
+            max_retry_after: MAX_RETRY_AFTER,
             clamp_retry_after: false,
             deadline: None,
             budget: None,
             hooks: Vec::new(),
+            closing: None,
         }
     }
 }
@@ -117,6 +129,47 @@ impl fmt::Debug for Settings {
             .field("schedule", &self.schedule)
             .field("max_retry_after", &self.max_retry_after)
             .field("deadline", &self.deadline)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A failed attempt that is about to be retried. See [`on_retry`](super::RetryLayer::on_retry).
+#[derive(Clone, Copy)]
+pub struct RetryEvent<'a> {
+    pub(super) method: &'a Method,
+    pub(super) uri: &'a Uri,
+    pub(super) extensions: &'a Extensions,
+    pub(super) attempt: &'a Attempt,
+}
+
+impl<'a> RetryEvent<'a> {
+    /// The request's method.
+    pub fn method(&self) -> &'a Method {
+        self.method
+    }
+
+    /// The request's URI. Its query may hold secrets.
+    pub fn uri(&self) -> &'a Uri {
+        self.uri
+    }
+
+    /// The request's extensions.
+    pub fn extensions(&self) -> &'a Extensions {
+        self.extensions
+    }
+
+    /// The attempt that failed, with the wait that now begins.
+    pub fn attempt(&self) -> &'a Attempt {
+        self.attempt
+    }
+}
+
+impl fmt::Debug for RetryEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryEvent")
+            .field("method", self.method)
+            .field("host", &self.uri.host())
+            .field("attempt", self.attempt)
             .finish_non_exhaustive()
     }
 }

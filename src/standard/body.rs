@@ -3,6 +3,7 @@
 use crate::body::{RemainingBytes, Stall, status_has_body};
 use crate::buffer::BufferedBody;
 use crate::error::Error;
+use crate::origin::BodyWatch;
 use bytes::Bytes;
 use http::Response;
 use http_body::{Body, Frame, SizeHint};
@@ -20,6 +21,7 @@ pin_project! {
         #[pin]
         source: Source<B>,
         stall: Stall,
+        watch: Option<BodyWatch>,
     }
 }
 
@@ -46,39 +48,35 @@ impl<B> ResponseBody<B> {
         response.map(|body| {
             let remaining =
                 if has_body { RemainingBytes::of(&body) } else { RemainingBytes::default() };
-            Self { source: Source::Unread { body, remaining }, stall: Stall::new(idle) }
+            Self {
+                source: Source::Unread { body, remaining },
+                stall: Stall::new(idle),
+                watch: None,
+            }
         })
     }
 
     pub(super) fn read_ahead(body: BufferedBody<B>, idle: Option<Duration>) -> Self {
-        Self { source: Source::ReadAhead { body: Box::new(body) }, stall: Stall::new(idle) }
+        Self {
+            source: Source::ReadAhead { body: Box::new(body) },
+            stall: Stall::new(idle),
+            watch: None,
+        }
     }
 
-    /// The body within, which has no timeout.
-    ///
-    /// It lacks what the layer has read of a 403, a 429 or an LLM's event stream, and a warning is
-    /// logged then. A program that calls this should turn [`read_rejections`](super::StandardLayer::read_rejections) off.
-    pub fn into_inner(self) -> B
+    /// Has the origin's record told how the body ends.
+    pub(super) fn report_to(&mut self, watch: BodyWatch)
     where
-        B: Unpin,
+        B: Body<Error: Into<BoxError>>,
     {
-        match self.source {
-            Source::Unread { body, .. } => body,
-            Source::ReadAhead { body } => {
-                tracing::warn!(
-                    target: "tower_http_retry::standard",
-                    "`into_inner` drops what was read of a 403 or 429; set `read_rejections(false)`"
-                );
-                *Pin::into_inner(body.into_source().expect("a reading keeps its source"))
-            }
-        }
+        if self.is_end_stream() { watch.end(true) } else { self.watch = Some(watch) }
     }
 }
 
 impl<B: Default> Default for ResponseBody<B> {
     fn default() -> Self {
         let source = Source::Unread { body: B::default(), remaining: RemainingBytes::default() };
-        Self { source, stall: Stall::new(None) }
+        Self { source, stall: Stall::new(None), watch: None }
     }
 }
 
@@ -88,17 +86,23 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
 
     #[inline]
     fn poll_frame(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        let this = self.project();
+        let this = self.as_mut().project();
         let polled = match this.source.project() {
             Projection::Unread { body, remaining } => {
                 remaining.poll_frame(body, cx).map(Result::transpose)
             }
             Projection::ReadAhead { body } => Pin::new(&mut **body).poll_frame(cx),
         };
-        Poll::Ready(ready!(this.stall.watch(cx, polled))?)
+        let frame =
+            ready!(this.stall.watch(cx, polled)).unwrap_or_else(|stalled| Some(Err(stalled)));
+        if self.watch.is_some() && (!matches!(frame, Some(Ok(_))) || self.is_end_stream()) {
+            let is_whole = !matches!(frame, Some(Err(_)));
+            self.project().watch.take().into_iter().for_each(|watch| watch.end(is_whole));
+        }
+        Poll::Ready(frame)
     }
 
     fn is_end_stream(&self) -> bool {

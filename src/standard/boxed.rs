@@ -1,12 +1,14 @@
 //! A client whose type names neither its layers nor its connector.
 
-use super::BoxBody;
 use crate::error::Error;
+use crate::util::lock;
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body::Body;
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Mutex;
 use std::task::{Context, Poll};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
@@ -77,5 +79,39 @@ impl<B> Clone for BoxClient<B> {
 impl<B> fmt::Debug for BoxClient<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BoxClient").finish_non_exhaustive()
+    }
+}
+
+/// The response body of a [`BoxClient`]. It is `Send`, `Sync` and `Unpin`.
+// The mutex makes it `Sync` when the body within is not, as axum's.
+#[derive(Debug, Default)]
+pub struct BoxBody(Mutex<UnsyncBoxBody<Bytes, Error>>);
+
+impl BoxBody {
+    fn new<B>(body: B) -> Self
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        Self(Mutex::new(body.map_err(Error::of_body).boxed_unsync()))
+    }
+}
+
+impl Body for BoxBody {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        Pin::new(&mut *lock(&self.0)).poll_frame(cx)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        lock(&self.0).is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        lock(&self.0).size_hint()
     }
 }

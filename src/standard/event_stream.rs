@@ -1,6 +1,5 @@
 //! Holds an event stream back until its first event, so that an early failure can be retried.
 
-use super::first_event::FirstEvent;
 use crate::attempt::{ErrorKind, Health, Load, Outcome, Redirected, Verdict};
 use crate::body::ended_early;
 use crate::buffer::{BufferedBody, End, Reading, Settings};
@@ -8,6 +7,7 @@ use crate::error::Error;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{Response, StatusCode};
 use http_body::Body;
+use std::mem::take;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tower::BoxError;
@@ -66,5 +66,66 @@ impl<B: Body<Error: Into<BoxError>>> Opening<B> {
             _ => {}
         }
         result
+    }
+}
+
+/// How OpenAI, Anthropic and their likes name a failure that passes, in lower case.
+const PASSING_FAILURES: [&str; 7] = [
+    "overloaded",
+    "rate_limit",
+    "server_error",
+    "api_error",
+    "unavailable",
+    "\"code\":429",
+    "\"code\":5",
+];
+
+/// It keeps no more than it is fed, which the reading limits.
+#[derive(Default)]
+struct FirstEvent {
+    line: Vec<u8>,
+    is_after_return: bool,
+    name: String,
+    data: Option<String>,
+}
+
+impl FirstEvent {
+    /// Says whether the event is now complete. Comments and pings are none.
+    fn feed(&mut self, bytes: &[u8]) -> bool {
+        bytes.iter().any(|&byte| {
+            let is_after_return = std::mem::replace(&mut self.is_after_return, byte == b'\r');
+            match byte {
+                b'\n' if is_after_return => false,
+                b'\n' | b'\r' => self.end_line(),
+                _ => {
+                    self.line.push(byte);
+                    false
+                }
+            }
+        })
+    }
+
+    /// Only an error is searched, since a generation may hold any word.
+    fn reports_overload(&self) -> bool {
+        let mut data = self.data.as_deref().unwrap_or_default().to_ascii_lowercase();
+        data.retain(|c| !c.is_whitespace());
+        let is_error = self.name == "error"
+            || ["{\"error\":{", "{\"error\":\"", "{\"type\":\"error\""]
+                .iter()
+                .any(|it| data.starts_with(it));
+        is_error && PASSING_FAILURES.iter().any(|word| data.contains(word))
+    }
+
+    fn end_line(&mut self) -> bool {
+        let line = take(&mut self.line);
+        let line = String::from_utf8_lossy(&line);
+        match line.trim_start_matches('\u{feff}').split_once(':') {
+            Some(("event", name)) => self.name = name.trim().into(),
+            Some(("data", data)) => self.data.get_or_insert_default().push_str(data),
+            _ if !line.is_empty() => {}
+            _ if self.data.is_some() && self.name != "ping" => return true,
+            _ => (self.name, self.data) = (String::new(), None),
+        }
+        false
     }
 }

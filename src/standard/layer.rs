@@ -1,17 +1,18 @@
 //! The layer, and its parts as builder methods.
 
 use super::Standard;
-use super::limits::Limits;
-use super::sender::StandardSender;
-use super::stack::Layers;
-use crate::body::{CloneBodies, ReadBodies};
+use super::send::{self, Limits};
+use super::service::{Parts, Replacement};
+use crate::body::CloneBodies;
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
 use crate::failover::FailoverLayer;
 use crate::hedge::HedgeLayer;
+use crate::origin::{Channel, Gate, OriginSnapshot};
 use crate::prepare::PrepareLayer;
-use crate::retry::RetryLayer;
+use crate::retry::{RetryLayer, Settings};
 use crate::throttle::ThrottleLayer;
+use crate::util::Closing;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,19 +20,22 @@ use tower::Layer;
 
 /// Retries, a circuit breaker, a throttle and timeouts, in one layer. See the [module](super).
 ///
-/// `M` is the retry layer's [body mode](crate::body::BodyMode). `P` is `PrepareLayer` once
-/// [`prepare`](Self::prepare) has been called.
+/// `M` is the retry layer's [body mode](crate::body::BodyMode). Clones of the layer and all the
+/// services that they make share what they learn, so keep a clone to [read](Self::snapshot) that,
+/// to [change the settings](Self::reconfigure) or to [close](Self::close) them.
 #[derive(Clone)]
 #[must_use]
-pub struct StandardLayer<M = CloneBodies, P = ()> {
+pub struct StandardLayer<M = CloneBodies> {
     retry: RetryLayer<M>,
     pub(crate) hedge: Option<HedgeLayer>,
     failover: Option<FailoverLayer>,
     pub(crate) breaker: BreakerLayer,
     pub(crate) throttle: ThrottleLayer,
     classifiers: Vec<Arc<dyn Classify>>,
-    prepare: P,
+    prepare: Option<PrepareLayer>,
     pub(super) limits: Limits,
+    replacement: Arc<Replacement>,
+    closing: Closing,
 }
 
 impl StandardLayer {
@@ -42,7 +46,9 @@ impl StandardLayer {
             retry: RetryLayer::new(),
             hedge: None,
             failover: None,
-            prepare: (),
+            prepare: None,
+            replacement: Arc::default(),
+            closing: Closing::default(),
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
             classifiers: Vec::new(),
@@ -57,13 +63,13 @@ impl StandardLayer {
     }
 }
 
-impl<M, P> StandardLayer<M, P> {
+impl<M> StandardLayer<M> {
     /// Replaces the retry layer, for instance with one that
     /// [replays bodies](RetryLayer::replay_bodies). Its rules reach the breaker and the throttle too.
     ///
     /// Its `max_retry_after` limits the wait for a retry. The
     /// [throttle's](ThrottleLayer::max_retry_after) limits the wait of the requests that follow.
-    pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N, P> {
+    pub fn retry<N>(self, retry: RetryLayer<N>) -> StandardLayer<N> {
         self.map_retry(|_| retry)
     }
 
@@ -76,10 +82,19 @@ impl<M, P> StandardLayer<M, P> {
     pub fn map_retry<N>(
         self,
         change: impl FnOnce(RetryLayer<M>) -> RetryLayer<N>,
-    ) -> StandardLayer<N, P> {
-        let Self { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits } = self;
-        let retry = change(retry);
-        StandardLayer { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits }
+    ) -> StandardLayer<N> {
+        StandardLayer {
+            retry: change(self.retry),
+            hedge: self.hedge,
+            failover: self.failover,
+            breaker: self.breaker,
+            throttle: self.throttle,
+            classifiers: self.classifiers,
+            prepare: self.prepare,
+            limits: self.limits,
+            replacement: self.replacement,
+            closing: self.closing,
+        }
     }
 
     /// Turns [hedging](crate::hedge) on.
@@ -93,9 +108,8 @@ impl<M, P> StandardLayer<M, P> {
     }
 
     /// Sets the [tokens and hooks](crate::prepare) of each attempt.
-    pub fn prepare(self, prepare: PrepareLayer) -> StandardLayer<M, PrepareLayer> {
-        let Self { retry, hedge, failover, breaker, throttle, classifiers, limits, .. } = self;
-        StandardLayer { retry, hedge, failover, breaker, throttle, classifiers, prepare, limits }
+    pub fn prepare(self, prepare: PrepareLayer) -> Self {
+        Self { prepare: Some(prepare), ..self }
     }
 
     /// Replaces the circuit breaker.
@@ -116,8 +130,8 @@ impl<M, P> StandardLayer<M, P> {
         self
     }
 
-    /// Whether to read the JSON body of a 403 or a 429 before judging it; on by default. Some APIs
-    /// name their rate limit only there. Rules see the body too, and the caller still gets all of it.
+    /// Whether to read the JSON body of a 400, 402, 403 or 429 before judging it; on by default.
+    /// Some APIs name their rate limit only there. Rules see the body too, and the caller still gets all of it.
     ///
     /// At most 32 KiB are read, for at most a second, or 100 ms if the head names a wait.
     pub fn read_rejections(mut self, read: bool) -> Self {
@@ -130,7 +144,7 @@ impl<M, P> StandardLayer<M, P> {
     ///
     /// Under [`replay_bodies`](RetryLayer::replay_bodies) the time starts again whenever the
     /// connection takes a piece of the body, so an upload that moves is never cut. A body that is
-    /// cloned goes to the client as it is, unwatched, and its upload counts.
+    /// cloned goes to the client unwatched, and is given a second more for each 64 KiB.
     pub fn attempt_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.limits.attempt = limit.into();
         self
@@ -149,6 +163,89 @@ impl<M, P> StandardLayer<M, P> {
         self.limits.idle = limit.into();
         self
     }
+
+    /// Every origin that the stack knows, sorted by name. It covers all the services that this
+    /// layer and its clones have made.
+    pub fn snapshot(&self) -> Vec<OriginSnapshot> {
+        let mut all = self.throttle.snapshot();
+        let apart =
+            self.breaker.table.get().filter(|table| !Arc::ptr_eq(table, &self.throttle.table));
+        for circuit in apart.into_iter().flat_map(|table| table.snapshot()) {
+            match all.binary_search_by(|known| known.origin().cmp(circuit.origin())) {
+                Ok(place) => {
+                    (all[place].circuit, all[place].queued) =
+                        (circuit.circuit, all[place].queued + circuit.queued)
+                }
+                Err(place) => all.insert(place, circuit),
+            }
+        }
+        all
+    }
+
+    /// Gives this layer's settings to all the services that it and its clones have made. They keep
+    /// their holds, their queues and what they have learned.
+    ///
+    /// The throttle's and the breaker's settings apply at once, also to requests that are waiting.
+    /// The others apply to the requests that begin from now on. A body mode cannot change.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use tower_http_retry::{StandardLayer, ThrottleLayer};
+    /// let layer = StandardLayer::new();
+    /// // Make services with `layer`, and later:
+    /// let slower = ThrottleLayer::new().rate(5, Duration::from_secs(1))?;
+    /// let layer = layer.throttle(slower).reconfigure();
+    /// # Ok::<(), tower_http_retry::SettingError>(())
+    /// ```
+    pub fn reconfigure(mut self) -> Self {
+        if let Some((throttle, breaker)) = self.replacement.state() {
+            (self.throttle.table, self.breaker.table) = (throttle.table, breaker.table);
+        }
+        self.replacement.set(self.parts());
+        self
+    }
+
+    /// Closes all the services that this layer and its clones have made, for a shutdown.
+    ///
+    /// Requests that are queued or between attempts end at once with
+    /// [`ErrorKind::ShutDown`](crate::ErrorKind::ShutDown), and so do new ones. The error's
+    /// [`class`](crate::Error::class) says whether the request was ever sent. An attempt that is in
+    /// flight goes on, but is not retried.
+    pub fn close(&self) {
+        self.closing.close();
+    }
+
+    /// Puts the throttle's and the breaker's settings in force, and returns what makes the others.
+    fn parts(&self) -> Arc<dyn Fn(Channel) -> Parts + Send + Sync> {
+        let mut retry = Settings::clone(&self.retry.settings);
+        (retry.has_inner_classifier, retry.closing) = (true, Some(self.closing.clone()));
+        let mut rules = retry.rules.clone();
+        rules.classifiers.extend_from_slice(&self.classifiers);
+        let desks = self.breaker.desks(Some(self.throttle.desk()));
+        let (retry, table, limits) = (Arc::new(retry), self.throttle.table.clone(), self.limits);
+        let failover = self
+            .failover
+            .as_ref()
+            .map(|it| Arc::new(it.within(table.clone(), retry.idempotence.clone())));
+        let (hedge, prepare) = (self.hedge.clone(), self.prepare.clone().map(Arc::new));
+        Arc::new(move |channel| {
+            let gate = Gate {
+                desks: desks.clone(),
+                channel,
+                outage_wait: retry.max_outage_wait,
+                closing: retry.closing.clone(),
+            };
+            Parts {
+                hedge: hedge.as_ref().map(|it| {
+                    Arc::new(it.within(table.clone(), channel, retry.idempotence.clone()))
+                }),
+                send: Arc::new(send::Shared { gate, rules: rules.clone(), limits }),
+                retry: retry.clone(),
+                failover: failover.clone(),
+                prepare: prepare.clone(),
+            }
+        })
+    }
 }
 
 impl Default for StandardLayer {
@@ -161,44 +258,13 @@ impl<S, M: Clone> Layer<S> for StandardLayer<M> {
     type Service = Standard<S, M>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        self.build(inner, self.retry.clone(), None)
+        self.replacement.remember(&self.throttle, &self.breaker);
+        let parts = self.parts()(Channel::new());
+        Standard::new(inner, parts, self.retry.mode.clone(), self.replacement.clone())
     }
 }
 
-impl<S, M: Clone> Layer<S> for StandardLayer<M, PrepareLayer> {
-    type Service = Standard<S, ReadBodies<M>>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        self.build(inner, self.retry.clone().map_mode(ReadBodies), Some(self.prepare.clone()))
-    }
-}
-
-impl<M, P> StandardLayer<M, P> {
-    fn build<S, N>(
-        &self,
-        inner: S,
-        retry: RetryLayer<N>,
-        prepare: Option<PrepareLayer>,
-    ) -> Standard<S, N> {
-        let (retry, classify) = retry.split_rules(&self.classifiers);
-        let hedge = self.hedge.as_ref().map(|it| it.following(retry.idempotence()).layer(()));
-        let failover = self.failover.as_ref().map(|it| it.following(retry.idempotence()));
-        let (retry, mode) = retry.into_parts();
-        let layers = Arc::new(Layers {
-            retry,
-            hedge,
-            failover,
-            breaker: self.breaker.layer(()),
-            throttle: self.throttle.layer(()),
-            classify,
-            prepare,
-            limits: self.limits,
-        });
-        Standard { sender: StandardSender { client: inner, layers }, mode }
-    }
-}
-
-impl<M: fmt::Debug, P: fmt::Debug> fmt::Debug for StandardLayer<M, P> {
+impl<M: fmt::Debug> fmt::Debug for StandardLayer<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StandardLayer")
             .field("retry", &self.retry)

@@ -23,7 +23,7 @@ impl StandardLayer {
     }
 }
 
-impl<M, P> StandardLayer<M, P> {
+impl<M> StandardLayer<M> {
     pub(crate) fn with_llm_preset(mut self) -> Self {
         self.limits.reads_first_event = true;
         let is_retried = |status: http::StatusCode| matches!(status.as_u16(), 408 | 429 | 500..600);

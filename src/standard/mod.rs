@@ -18,30 +18,21 @@
 //! ```
 //!
 //! Outermost first: [retry](crate::retry), [hedging](crate::hedge), [failover](crate::failover),
-//! [breaker](crate::breaker), [throttle](crate::throttle), [classification](crate::classify),
-//! [hooks](crate::prepare), timeouts. Each retry passes the breaker and waits its turn, and time in
-//! the queue does not count towards the attempt timeout. Hedging, failover and hooks are off until they are given.
+//! [hooks](crate::prepare), the [breaker](crate::breaker) and the [throttle](crate::throttle),
+//! [classification](crate::classify), timeouts. Each retry passes the breaker and waits its turn,
+//! and time in the queue does not count towards the attempt timeout. Hedging, failover and hooks
+//! are off until they are given.
 
-mod attempt_timer;
 mod body;
 mod boxed;
-mod boxed_body;
 mod event_stream;
-mod first_event;
 mod layer;
-mod limits;
 mod llm;
-mod rejection;
-mod sender;
+mod send;
 mod service;
-mod snapshot;
-mod stack;
-mod timed_response;
-mod timeout;
 
+pub use crate::origin::OriginSnapshot;
 pub use body::ResponseBody;
-pub use boxed::BoxClient;
-pub use boxed_body::BoxBody;
+pub use boxed::{BoxBody, BoxClient};
 pub use layer::StandardLayer;
 pub use service::{ResponseFuture, Standard};
-pub use snapshot::OriginSnapshot;

@@ -1,7 +1,7 @@
 //! The attempts of a gRPC call. Its status says what the HTTP status, always 200, cannot.
 
-use super::catalog::{GIVE_UPS, GRPC_ATTEMPTS, HEDGES, RETRIES};
 use super::meters;
+use super::meters::{GIVE_UPS, GRPC_ATTEMPTS, HEDGES, RETRIES};
 use crate::attempt::{Attempt, Stop};
 use http::Uri;
 use std::time::Duration;

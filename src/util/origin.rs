@@ -1,5 +1,6 @@
 //! The origin of a URL, spelled one way.
 
+use super::SettingError;
 use http::Uri;
 use http::uri::Authority;
 
@@ -29,4 +30,27 @@ pub(crate) fn write_origin(text: &mut String, scheme: Option<&str>, authority: O
         text.extend([":", port]);
     }
     text.make_ascii_lowercase();
+}
+
+/// Reads `http(s)://host[:port]`. The message does not repeat the text, which may hold a password.
+pub(crate) fn server_url(
+    setting: &'static str,
+    text: &str,
+    allows_path: bool,
+) -> Result<Uri, SettingError> {
+    let is_server = |uri: &Uri| {
+        let (Some(authority), Some(host)) = (uri.authority(), uri.host()) else { return false };
+        matches!(uri.scheme_str(), Some("http" | "https"))
+            && !host.is_empty()
+            && !authority.as_str().contains('@')
+            && (authority.port().is_some() || authority.as_str() == host)
+            && (allows_path || uri.path() == "/")
+            && uri.query().is_none()
+            && !text.contains('#')
+    };
+    text.trim().parse().ok().filter(is_server).ok_or_else(|| {
+        let form = if allows_path { "[/PATH], with no" } else { ", with no path," };
+        let problem = format!("it must be http(s)://HOST[:PORT]{form} query or credentials");
+        SettingError::new(setting, problem)
+    })
 }

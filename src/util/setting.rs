@@ -19,6 +19,17 @@ impl SettingError {
         if value == 0 { Err(Self::new(setting, "it must be at least 1")) } else { Ok(()) }
     }
 
+    /// The seconds between requests at a rate.
+    pub(crate) fn interval(requests: u32, period: std::time::Duration) -> Result<f64, Self> {
+        if requests == 0 || period.is_zero() {
+            return Err(Self::new(
+                "rate",
+                format!("{requests} in {period:?}: neither may be zero"),
+            ));
+        }
+        Ok(period.as_secs_f64() / f64::from(requests))
+    }
+
     /// The name of the refused setting, such as `"factor"`.
     pub fn setting(&self) -> &'static str {
         self.setting

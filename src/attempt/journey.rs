@@ -1,0 +1,182 @@
+//! The one value that a request carries through the layers, and the log that they keep in it.
+
+use super::{Activity, Outcome, Step};
+use crate::util::lock;
+use http::Extensions;
+use http::request::Parts;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::time::Instant;
+use tower::BoxError;
+
+/// Bounds the log of an attempt that waits for hours.
+const MAX_STEPS: usize = 64;
+
+/// Request extension: what the outer layers tell the inner ones about an attempt.
+///
+/// It is added only when there is something to tell, so a first attempt usually has none.
+#[derive(Clone, Default)]
+pub(crate) struct Journey {
+    /// The attempt before this one.
+    pub(crate) previous: Option<Previous>,
+    /// An outer layer has the policy, so a retry layer further in sends once. That also holds where
+    /// a timeout between the two has swallowed the inner one's history.
+    pub(crate) is_retried_outside: bool,
+    /// When the caller stops waiting.
+    pub(crate) deadline: Option<Instant>,
+    /// For how long the caller waits out an outage, and since when it has.
+    pub(crate) outage_wait: Option<(Duration, Option<Instant>)>,
+    /// The attempt is refused if it would have to queue for longer.
+    pub(crate) max_wait: Option<Duration>,
+    /// Another endpoint can take it, so one that is in doubt need not.
+    pub(crate) has_alternative: bool,
+    /// A shorter time for this send than the attempt timeout, so that another endpoint has some.
+    pub(crate) send_timeout: Option<Duration>,
+    /// Set by failover: the origin that the caller named, whose credentials the request has.
+    pub(crate) named_origin: Option<Arc<str>>,
+    /// The credentials that the endpoint has added.
+    pub(crate) own_credentials: Option<Arc<http::HeaderMap>>,
+    /// The endpoint's own least seconds between two requests.
+    pub(crate) interval: Option<f64>,
+    pub(crate) is_hedge: bool,
+    /// The part of an origin that the body names, such as a model, as a hash.
+    pub(crate) subject: Option<u64>,
+    pub(crate) preparation: Option<Arc<dyn Preparation>>,
+    /// A layer further out will continue a cut response, if this accepts its head.
+    pub(crate) resumer: Option<Resumer>,
+    pub(crate) log: Log,
+}
+
+pub(crate) type Resumer = fn(&http::response::Parts) -> bool;
+
+impl Journey {
+    #[inline]
+    pub(crate) fn of(request: &Extensions) -> Option<&Self> {
+        request.get()
+    }
+
+    pub(crate) fn edit(request: &mut Extensions) -> &mut Self {
+        request.get_or_insert_default()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Previous {
+    pub(crate) number: u32,
+    pub(crate) outcome: Outcome,
+    /// It ran out of time, here or at a gateway, so the server may be working on it still.
+    pub(crate) timed_out: bool,
+}
+
+pub(crate) type Work<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+
+/// The tokens and hooks that made a request's head, for a layer that has kept the request waiting.
+pub(crate) trait Preparation: Send + Sync {
+    /// The head as the caller gave it.
+    fn original(&self) -> &Parts;
+
+    /// Makes a fresh head.
+    fn repeat(self: Arc<Self>) -> Work<Parts>;
+}
+
+/// Where one attempt's time goes. All its copies write to one log.
+///
+/// It is also left on a result, for a retry layer that did not hand one out.
+#[derive(Clone, Default)]
+pub(crate) struct Log(Arc<Mutex<Entries>>);
+
+#[derive(Default)]
+struct Entries {
+    steps: Vec<Step>,
+    /// The endpoint that the first copy is at: its place in the order, and its origin.
+    endpoint: Option<(usize, Arc<str>)>,
+    /// The copies beyond the first that may have left, less those that a layer is keeping back.
+    further_copies: i32,
+    /// The time in steps since the last send ended.
+    waited: Duration,
+}
+
+impl Log {
+    /// Notes that a layer keeps the attempt back, until the guard is dropped.
+    pub(crate) fn wait(&self, activity: Activity) -> Waiting {
+        self.count_copy(-1);
+        Waiting { log: self.clone(), activity, since: Instant::now() }
+    }
+
+    pub(crate) fn count_copy(&self, change: i32) {
+        lock(&self.0).further_copies += change;
+    }
+
+    /// Whether a server may have seen the attempt, if it were given up now.
+    pub(crate) fn has_left(&self) -> bool {
+        lock(&self.0).further_copies >= 0
+    }
+
+    pub(crate) fn endpoint(&self) -> Option<(usize, Arc<str>)> {
+        lock(&self.0).endpoint.clone()
+    }
+
+    pub(crate) fn set_endpoint(&self, place: usize, origin: Arc<str>) {
+        lock(&self.0).endpoint = Some((place, origin));
+    }
+
+    /// Ends a send that took so long with its waits. Returns its time on the wire.
+    pub(crate) fn end_send(&self, took: Duration) -> Duration {
+        took.saturating_sub(std::mem::take(&mut lock(&self.0).waited))
+    }
+
+    pub(crate) fn record(&self, activity: Activity, duration: Duration) {
+        let Entries { steps, endpoint, waited, .. } = &mut *lock(&self.0);
+        let endpoint = endpoint.as_ref().map(|(_, origin)| origin.clone());
+        if activity != Activity::Wire {
+            *waited += duration;
+        }
+        let is_full = steps.len() >= MAX_STEPS;
+        let mut earlier = steps.iter_mut().rev().take(if is_full { MAX_STEPS } else { 1 });
+        match earlier.find(|step| step.activity == activity && step.endpoint == endpoint) {
+            Some(step) => step.duration += duration,
+            None => steps.push(Step { activity, duration, endpoint }),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        lock(&self.0).steps.is_empty()
+    }
+
+    pub(crate) fn take_steps(&self) -> Vec<Step> {
+        std::mem::take(&mut lock(&self.0).steps)
+    }
+}
+
+/// A wait that is under way.
+pub(crate) struct Waiting {
+    log: Log,
+    activity: Activity,
+    since: Instant,
+}
+
+impl Waiting {
+    /// Goes on waiting, for another reason.
+    pub(crate) fn switch(&mut self, activity: Activity) {
+        if activity != self.activity {
+            self.record();
+            self.activity = activity;
+        }
+    }
+
+    fn record(&mut self) {
+        let now = Instant::now();
+        let duration = now - std::mem::replace(&mut self.since, now);
+        if !duration.is_zero() {
+            self.log.record(self.activity, duration);
+        }
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.record();
+        self.log.count_copy(1);
+    }
+}

@@ -1,0 +1,43 @@
+//! One record for each origin, which the breaker, the throttle, failover and hedging share.
+//!
+//! A request asks the [`Gate`] for leave just before it is sent, and its [`Permit`] reports what
+//! became of it. Only `gate`, `waiter`, `table` and `shared` read a clock. The other files count
+//! in seconds since the origin was first seen.
+
+mod demand;
+mod gate;
+mod hedging;
+mod holds;
+mod outage;
+mod pace;
+mod permit;
+mod queue;
+mod quota;
+mod record;
+mod scope;
+#[cfg(feature = "redis")]
+mod shared;
+mod snapshot;
+mod table;
+mod waiter;
+
+pub use demand::{Cost, Priority, Tenant};
+pub use gate::ResponseFuture;
+pub use outage::CircuitState;
+pub use snapshot::OriginSnapshot;
+
+pub(crate) use gate::{Desk, Gate, Passage};
+pub(crate) use permit::BodyWatch;
+pub(crate) use record::{Limits, Thresholds};
+pub(crate) use table::{Channel, KeyFn, Origin, Table};
+
+pub(crate) struct K(&'static str, f64, std::sync::OnceLock<f64>);
+impl std::ops::Deref for K {
+    type Target = f64;
+    fn deref(&self) -> &f64 {
+        self.2.get_or_init(|| std::env::var(self.0).map_or(self.1, |it| it.parse().unwrap()))
+    }
+}
+pub(crate) const fn k(name: &'static str, value: f64) -> K {
+    K(name, value, std::sync::OnceLock::new())
+}

@@ -1,0 +1,472 @@
+//! Times in which a server accepts nothing from some scope: it is down, a window is spent, or it
+//! has named a wait.
+//!
+//! Bad answers in a row share an outage, for what their requests have in common. That scope is a
+//! guess, so probes keep leaving and one acceptance within it ends the outage. An acceptance
+//! elsewhere shows that the trouble is no wider, and the outage is set apart to grow no more.
+
+use super::demand::Demand;
+use super::record::Thresholds;
+use super::scope::{Scope, Traits};
+use super::{K, k};
+use crate::telemetry::OpenCircuit;
+
+/// Rejections in a row, each of a request that left after the one before came back, that show
+/// that nothing is accepted.
+const CONFIRMING_ROUNDS: u32 = 3;
+/// The seconds between probes before any growth,
+static FIRST_SPACING: K = k("FIRST_SPACING", 0.07);
+/// which grows by this factor with each round, and twice as fast within a named wait,
+static SPACING_GROWTH: K = k("SPACING_GROWTH", 1.5);
+/// up to this much. Rejections count against their client, so those probes are rarer.
+const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
+const MAX_SPACING_WHILE_REJECTING: f64 = 15.0;
+/// A probe that hangs is lost if it cannot go on elsewhere, so such probes are this far apart.
+const COSTLY_PROBE_SPACING: f64 = 60.0;
+/// Up to this share of stray failures, the breaker's threshold stands as it is given.
+const ORDINARY_FAILURES: f64 = 0.25;
+/// Bad answers that are further apart than this are not one outage.
+const MEMORY: f64 = 300.0;
+/// Outages set apart at one origin, and groups remembered in each.
+const MAX_KEPT: usize = 32;
+
+/// Whether a circuit lets requests through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CircuitState {
+    /// Requests go through.
+    Closed,
+    /// Requests are refused, or wait.
+    Open,
+    /// One request goes through as a probe.
+    HalfOpen,
+}
+
+/// A request that was not accepted.
+#[derive(Clone, Copy)]
+pub(super) struct Setback {
+    pub(super) traits: Traits,
+    pub(super) sent_at: f64,
+    pub(super) kind: SetbackKind,
+    /// It was rejected, or told to wait, which is the throttle's to act on.
+    pub(super) is_rejection: bool,
+    pub(super) wait: Option<f64>,
+}
+
+/// What it means to the breaker.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SetbackKind {
+    /// The server is up.
+    Answer,
+    /// A server error, which may belong to the URL alone.
+    Error,
+    Broken,
+    Silence,
+    /// No connection, whatever the route.
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Rounds {
+    count: u32,
+    latest: f64,
+}
+
+struct Circuit {
+    opened_at: f64,
+    /// How long requests that do not wait are refused.
+    interval: f64,
+    _counted: OpenCircuit,
+}
+
+pub(super) struct Outage {
+    pub(super) scope: Scope,
+    pub(super) since: f64,
+    /// The end of the longest wait that the server has named.
+    pub(super) named_until: f64,
+    /// Of first attempts, and of all. Retries of a few broken requests keep no new one back.
+    rounds: [Rounds; 2],
+    latest: Option<Setback>,
+    /// Failures in a row, and the factor by which earlier strays raise the threshold.
+    failures: (u32, f64),
+    circuit: Option<Circuit>,
+    /// When the latest probe left, while it is unanswered.
+    probe: Option<(f64, Traits)>,
+    answer_time: f64,
+    /// The groups that were turned away themselves. `None` if another process found the outage.
+    tried: Option<Vec<Scope>>,
+}
+
+/// What an outage means for one request.
+#[derive(Clone, Copy)]
+pub(super) struct Restraint {
+    /// When it may leave as a probe.
+    pub(super) probe_at: f64,
+    pub(super) scope: Scope,
+    pub(super) since: f64,
+    pub(super) is_circuit: bool,
+    pub(super) is_confirmed: bool,
+    /// The end of a named wait, if requests like this one have been turned away under it.
+    pub(super) named_until: Option<f64>,
+}
+
+impl Outage {
+    fn new(scope: Scope, leniency: f64, now: f64) -> Self {
+        Self {
+            scope,
+            since: now,
+            named_until: 0.0,
+            rounds: Default::default(),
+            latest: None,
+            failures: (0, leniency),
+            circuit: None,
+            probe: None,
+            answer_time: 0.0,
+            tried: Some(Vec::new()),
+        }
+    }
+
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.rounds[0].count >= CONFIRMING_ROUNDS
+    }
+
+    pub(super) fn was_open(&self) -> bool {
+        self.circuit.is_some()
+    }
+
+    #[cfg(feature = "redis")]
+    pub(super) fn is_own(&self) -> bool {
+        self.tried.is_some()
+    }
+
+    fn state(&self, now: f64) -> CircuitState {
+        match &self.circuit {
+            None => CircuitState::Closed,
+            Some(it) if self.probe.is_none() && now < it.opened_at + it.interval => {
+                CircuitState::Open
+            }
+            Some(_) => CircuitState::HalfOpen,
+        }
+    }
+
+    fn restraint(&self, demand: &Demand, thresholds: &Thresholds, now: f64) -> Option<Restraint> {
+        let rounds = self.rounds[usize::from(demand.traits.is_repeat())];
+        let circuit = self.circuit.as_ref().filter(|_| demand.is_broken_off);
+        let is_confirmed = circuit.is_some() || rounds.count >= CONFIRMING_ROUNDS;
+        let is_named = self.named_until > now;
+        let probe_at = match circuit {
+            Some(circuit) if demand.outage_wait.0 == 0.0 || thresholds.are_intervals_given => {
+                self.next_rare_probe(circuit, demand, thresholds)
+            }
+            Some(_) => self.next_probe(rounds, now),
+            None => {
+                let is_rejecting = self.latest.is_none_or(|latest| latest.is_rejection);
+                let is_restrained =
+                    demand.is_throttled && is_rejecting && (is_confirmed || is_named);
+                self.next_scout(is_restrained.then_some(rounds)?, now)?
+            }
+        };
+        let is_tried = |tried: &Vec<Scope>| tried.iter().any(|it| it.contains(demand.traits));
+        let is_bound = is_named && is_confirmed && self.tried.as_ref().is_none_or(is_tried);
+        Some(Restraint {
+            probe_at,
+            scope: self.scope.for_attempts_like(demand.traits),
+            since: self.since,
+            is_circuit: circuit.is_some(),
+            is_confirmed,
+            named_until: is_bound.then_some(self.named_until),
+        })
+    }
+
+    /// Rejections come back quickly, so a request that is out for longer was accepted.
+    fn patience(&self) -> f64 {
+        rejection_patience(self.answer_time)
+    }
+
+    /// Under rejections. `None` once a probe has been out for long enough to count as accepted.
+    fn next_scout(&self, rounds: Rounds, now: f64) -> Option<f64> {
+        match self.probe {
+            Some((sent_at, _)) => Some(sent_at + self.patience()).filter(|due| *due > now),
+            None if rounds.count < CONFIRMING_ROUNDS => Some(0.0),
+            None => Some(self.next_probe(rounds, now)),
+        }
+    }
+
+    /// For callers who wait.
+    fn next_probe(&self, rounds: Rounds, now: f64) -> f64 {
+        let is_named = self.named_until > rounds.latest;
+        let is_failing = self.latest.is_some_and(|it| it.kind != SetbackKind::Answer);
+        let longest = if is_failing && !is_named {
+            MAX_SPACING_WHILE_FAILING
+        } else {
+            MAX_SPACING_WHILE_REJECTING
+        };
+        let steps = f64::from(rounds.count) * if is_named { 2.0 } else { 1.0 };
+        let spacing = (*FIRST_SPACING * SPACING_GROWTH.powf(steps)).min(longest);
+        let due = rounds.latest + spacing;
+        let due = if is_named { due.min(self.named_until) } else { due };
+        let wait =
+            if self.named_until > now { spacing } else { spacing.min(MAX_SPACING_WHILE_FAILING) };
+        self.probe.map_or(due, |(sent_at, _)| due.max(sent_at + wait.max(self.patience())))
+    }
+
+    /// For callers who fail fast or go elsewhere, and whose probe is therefore a loss to them.
+    fn next_rare_probe(&self, circuit: &Circuit, demand: &Demand, thresholds: &Thresholds) -> f64 {
+        let (first, longest) = thresholds.intervals;
+        let kind = self.latest.map(|latest| latest.kind);
+        let is_other = |scope: Scope| !demand.has_alternative && !scope.contains(demand.traits);
+        let is_costly = demand.has_alternative && !demand.survives_timeout;
+        // What has failed or hangs may be broken by itself, so something else need not wait long.
+        match (self.probe, self.latest) {
+            (Some((sent_at, traits)), _) if is_other(Scope::group(traits)) => sent_at + first,
+            (Some((sent_at, _)), _) if is_costly => sent_at + COSTLY_PROBE_SPACING,
+            (Some((sent_at, _)), _) => sent_at + longest.min(COSTLY_PROBE_SPACING),
+            (_, Some(it))
+                if kind == Some(SetbackKind::Error) && is_other(Scope::same(it.traits)) =>
+            {
+                circuit.opened_at + first
+            }
+            _ if kind == Some(SetbackKind::Silence) && is_costly => {
+                circuit.opened_at + circuit.interval.max(COSTLY_PROBE_SPACING)
+            }
+            _ => circuit.opened_at + circuit.interval,
+        }
+    }
+
+    fn add(&mut self, setback: Setback, thresholds: Option<&Thresholds>, now: f64) -> Effect {
+        let Setback { traits, sent_at, kind, .. } = setback;
+        let mut effect = Effect { scope: self.scope, ..Effect::default() };
+        for rounds in &mut self.rounds[usize::from(traits.is_repeat())..] {
+            if sent_at >= rounds.latest || rounds.count == 0 {
+                (rounds.count, rounds.latest) = (rounds.count.saturating_add(1), now);
+                effect.is_new_round = true;
+            }
+        }
+        let was_probe = self.probe.take_if(|(probe, _)| *probe <= sent_at).is_some();
+        (self.latest, self.answer_time) = (Some(setback), now - sent_at);
+        self.named_until = self.named_until.max(now + setback.wait.unwrap_or(f64::MIN));
+        if let Some(tried) = self.tried.as_mut().filter(|tried| tried.len() < MAX_KEPT)
+            && !tried.contains(&Scope::group(traits))
+        {
+            tried.push(Scope::group(traits));
+        }
+        effect.is_waited_out = setback.is_rejection
+            && kind == SetbackKind::Answer
+            && self.rounds[1].count >= CONFIRMING_ROUNDS;
+
+        let Some(Thresholds { failures, intervals: (first, longest), .. }) = thresholds else {
+            return effect;
+        };
+        // Retries of one broken URL say nothing new.
+        let counts = kind != SetbackKind::Error || !traits.is_repeat();
+        self.failures.0 = self.failures.0.saturating_add(counts.into());
+        let interval = match &self.circuit {
+            _ if kind == SetbackKind::Answer => {
+                self.failures.0 = 0;
+                effect.has_closed = self.circuit.take().is_some();
+                None
+            }
+            None => (f64::from(self.failures.0) >= f64::from(*failures) * self.failures.1)
+                .then_some(*first),
+            Some(circuit) => was_probe.then(|| (2.0 * circuit.interval).min(*longest)),
+        };
+        effect.is_waited_out |= self.circuit.is_some();
+        if let Some(interval) = interval {
+            effect.opened_for = self.circuit.is_none().then_some(interval);
+            self.circuit = Some(Circuit { opened_at: now, interval, _counted: OpenCircuit::new() });
+        }
+        effect
+    }
+}
+
+pub(super) fn rejection_patience(rejection_time: f64) -> f64 {
+    (2.0 * rejection_time + 0.005).min(MAX_SPACING_WHILE_FAILING)
+}
+
+/// What a setback has changed.
+#[derive(Default)]
+pub(super) struct Effect {
+    pub(super) scope: Scope,
+    pub(super) is_new_round: bool,
+    /// The request met an outage that was known.
+    pub(super) is_waited_out: bool,
+    pub(super) opened_for: Option<f64>,
+    pub(super) has_closed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Outages {
+    /// The last takes in all setbacks that no other covers, unless it was set apart.
+    all: Vec<Outage>,
+    is_last_growing: bool,
+    /// Of recent first attempts.
+    share_failed: f64,
+}
+
+impl Outages {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Outage> {
+        self.all.iter()
+    }
+
+    /// The state for requests to a path, or for the origin if nothing has shown it to be up.
+    pub(super) fn state(&self, path: Option<&str>, now: f64) -> CircuitState {
+        let relevant = self.all.iter().enumerate().filter(|(place, outage)| {
+            self.is_growing(*place) || path.is_some_and(|path| outage.scope.touches(path))
+        });
+        let mut states = relevant.map(|(_, outage)| outage.state(now));
+        states.find(|state| *state != CircuitState::Closed).unwrap_or(CircuitState::Closed)
+    }
+
+    /// The strictest restraint on a request.
+    #[inline]
+    pub(super) fn on(
+        &self,
+        demand: &Demand,
+        thresholds: &Thresholds,
+        now: f64,
+    ) -> Option<Restraint> {
+        let each =
+            (0..self.all.len()).filter_map(|place| self.restraint(place, demand, thresholds, now));
+        each.max_by(|a, b| a.probe_at.total_cmp(&b.probe_at))
+    }
+
+    fn restraint(
+        &self,
+        place: usize,
+        demand: &Demand,
+        thresholds: &Thresholds,
+        now: f64,
+    ) -> Option<Restraint> {
+        let outage = &self.all[place];
+        if outage.scope.contains(demand.traits) {
+            return outage.restraint(demand, thresholds, now);
+        }
+        // A new wait may cover more than it has shown, so other requests find out one at a time.
+        let is_in_doubt = demand.is_throttled && self.is_growing(place) && outage.named_until > now;
+        let probe_at = outage.next_scout(is_in_doubt.then(Rounds::default)?, now)?;
+        let (scope, since) = (Scope::ORIGIN, outage.since);
+        Some(Restraint {
+            probe_at,
+            scope,
+            since,
+            is_circuit: false,
+            is_confirmed: false,
+            named_until: None,
+        })
+    }
+
+    /// Says whether the request is an open circuit's probe.
+    #[inline]
+    pub(super) fn on_send(&mut self, demand: &Demand, thresholds: &Thresholds, now: f64) -> bool {
+        let mut probes_circuit = false;
+        for place in 0..self.all.len() {
+            if let Some(restraint) = self.restraint(place, demand, thresholds, now) {
+                self.all[place].probe = Some((now, demand.traits));
+                probes_circuit |= restraint.is_circuit;
+            }
+        }
+        probes_circuit
+    }
+
+    /// `thresholds` is `None` where no breaker counts failures.
+    pub(super) fn on_setback(
+        &mut self,
+        setback: Setback,
+        thresholds: Option<&Thresholds>,
+        now: f64,
+    ) -> Effect {
+        let (traits, is_origins) = (setback.traits, setback.kind == SetbackKind::Unreachable);
+        self.forget(|outage| now - outage.rounds[1].latest.max(outage.named_until) > MEMORY);
+        let leniency = (ORDINARY_FAILURES.ln() / self.share_failed.min(0.9).ln()).max(1.0);
+        self.count(traits, setback.kind != SetbackKind::Answer);
+
+        let scope = if is_origins { Scope::ORIGIN } else { Scope::group(traits) };
+        let place = self.all.iter().rposition(|outage| outage.scope.covers(scope));
+        let place = place.unwrap_or_else(|| {
+            if !std::mem::replace(&mut self.is_last_growing, true) {
+                self.push(Outage::new(scope, leniency, now));
+            }
+            self.all.len() - 1
+        });
+        let outage = &mut self.all[place];
+        outage.scope = outage.scope.joined(scope);
+        outage.add(setback, thresholds, now)
+    }
+
+    /// Ends the outages that cover the request, and returns the most serious.
+    #[inline]
+    pub(super) fn on_accept(&mut self, traits: Traits, sent_at: f64) -> Option<Outage> {
+        self.count(traits, false);
+        let is_older = |outage: &Outage| sent_at < outage.since;
+        self.is_last_growing &= self.all.last().is_some_and(is_older);
+        // An older request says nothing of a limit that was reached since, but the server is up.
+        let covers = |outage: &Outage| outage.scope.contains(traits);
+        self.all
+            .iter_mut()
+            .filter(|outage| covers(outage))
+            .for_each(|outage| outage.failures.0 = 0);
+        let ended =
+            self.forget(|outage| covers(outage) && (!is_older(outage) || outage.was_open()));
+        if ended.is_none() {
+            self.on_no_answer(sent_at);
+        }
+        ended
+    }
+
+    /// Lets another request be the probe, since this one ended with nothing to tell.
+    pub(super) fn on_no_answer(&mut self, sent_at: f64) {
+        for outage in &mut self.all {
+            outage.probe.take_if(|(probe, _)| *probe == sent_at);
+        }
+    }
+
+    /// Takes back what began with a rejection that has proved to be about its request alone.
+    pub(super) fn retract(&mut self, traits: Traits) {
+        self.forget(|outage| outage.scope.contains(traits) && !outage.was_open());
+    }
+
+    /// Takes in a wait that another process has found to cover a scope.
+    #[cfg(feature = "redis")]
+    pub(super) fn adopt(&mut self, scope: Scope, until: f64, now: f64) {
+        let rounds = [Rounds { count: 2 * CONFIRMING_ROUNDS, latest: now }; 2];
+        self.forget(|outage| outage.scope == scope);
+        self.push(Outage {
+            named_until: until,
+            rounds,
+            tried: None,
+            ..Outage::new(scope, 1.0, now)
+        });
+        self.is_last_growing = false;
+    }
+
+    fn is_growing(&self, place: usize) -> bool {
+        self.is_last_growing && place + 1 == self.all.len()
+    }
+
+    #[inline]
+    fn count(&mut self, traits: Traits, has_failed: bool) {
+        if !traits.is_repeat() && !self.all.iter().any(Outage::was_open) {
+            self.share_failed += (f64::from(has_failed) - self.share_failed) / 64.0;
+        }
+    }
+
+    fn push(&mut self, outage: Outage) {
+        if self.all.len() > MAX_KEPT {
+            let ages = self.all.iter().map(|outage| outage.rounds[1].latest).enumerate();
+            self.all.remove(ages.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(place, _)| place));
+        }
+        self.all.push(outage);
+    }
+
+    /// Returns the most serious of those that it forgets.
+    #[inline]
+    fn forget(&mut self, is_over: impl Fn(&Outage) -> bool) -> Option<Outage> {
+        self.is_last_growing &= !self.all.last().is_some_and(&is_over);
+        self.all.extract_if(.., |outage| is_over(outage)).max_by_key(Outage::was_open)
+    }
+}

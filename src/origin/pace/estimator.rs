@@ -1,0 +1,134 @@
+//! What rejections say about a limit. Everything here is arithmetic on counts and times.
+
+use crate::origin::{K, k};
+
+/// The least share of stray rejections that is reckoned with.
+static MIN_STRAYS: K = k("MIN_STRAYS", 0.001);
+/// The share of strays is a mean over about this many requests.
+static STRAY_MEMORY: K = k("STRAY_MEMORY", 32.0);
+/// The log-likelihood ratio at which rejections show a limit that nobody expected,
+static PROOF: K = k("PROOF", 9.0);
+/// and one that the pace is climbing towards.
+static EXPECTED_PROOF: K = k("EXPECTED_PROOF", 6.0);
+/// The pace takes as many requests to climb back to the limit as this many times those that the
+/// estimate rests on, so that a rough estimate is tried again soon,
+static PLATEAU_PER_SAMPLE: K = k("PLATEAU_PER_SAMPLE", 1.0);
+/// and at most this many for each request that the wave has cost.
+static PLATEAU_PER_LOSS: K = k("PLATEAU_PER_LOSS", 30.0);
+static MIN_PLATEAU: K = k("MIN_PLATEAU", 5.0);
+static BURST_SHARE: K = k("BURST_SHARE", 0.8);
+/// One request a minute, so that a queue always moves.
+pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
+
+/// Tells a limit's rejections from strays: Page's CUSUM test over the results in the order of
+/// sending, between the known share of strays and a share halfway from that to all.
+#[derive(Default)]
+pub(super) struct Evidence {
+    strays: f64,
+    score: f64,
+    /// The highest number among the rejected requests.
+    latest: u64,
+}
+
+impl Evidence {
+    /// Takes in the fate of a request that no known limit can have rejected.
+    #[inline]
+    pub(super) fn learn_strays(&mut self, is_rejected: bool) {
+        self.strays += (f64::from(is_rejected) - self.strays) / *STRAY_MEMORY;
+    }
+
+    /// Whether the rejections before this request have been outweighed by acceptances.
+    pub(super) fn is_clear_at(&self, number: u64) -> bool {
+        self.score <= number.saturating_sub(self.latest + 1) as f64 * std::f64::consts::LN_2
+    }
+
+    /// Takes in the rejection of the request with this number, and says whether a limit has shown.
+    pub(super) fn shows_limit(&mut self, number: u64, is_expected: bool) -> bool {
+        let strays = self.strays.max(*MIN_STRAYS);
+        // Rejections come back first, so the requests in between count as accepted. One that
+        // proves not to have been is taken back.
+        let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
+        self.score = (self.score - accepted * std::f64::consts::LN_2).max(0.0)
+            + ((1.0 + strays) / (2.0 * strays)).ln();
+        self.latest = self.latest.max(number);
+        let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
+        if is_shown {
+            self.score = 0.0;
+        }
+        is_shown
+    }
+}
+
+/// The time from the end of one wave of rejections to the end of the next.
+pub(super) struct Cycle {
+    pub(super) accepted: f64,
+    pub(super) seconds: f64,
+    /// The pace that met the wave. `None` if it was delaying nothing.
+    pub(super) pace: Option<f64>,
+    /// The wave went on while requests left one at a time, which a bucket would have let through.
+    pub(super) was_repeated: bool,
+    /// How far the requests before the wave were ahead of the old estimate.
+    pub(super) lead: f64,
+    pub(super) rejections: f64,
+    /// The seconds that the wave lasted.
+    pub(super) stall: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Estimate {
+    /// The highest rate that the server has lately been seen to sustain.
+    pub(super) proven: f64,
+    pub(super) limit: f64,
+    /// The requests that may leave at once after a lull.
+    pub(super) burst: f64,
+    /// The requests until the pace has climbed back to the limit.
+    pub(super) plateau: f64,
+}
+
+/// The estimate after another cycle. `None` if nothing has measured a rate yet.
+pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate> {
+    // The mean is only a lower bound: it may be our own demand, or our own pace.
+    let mean = (cycle.accepted.max(1.0) / cycle.seconds).max(MIN_RATE);
+    let burst = *BURST_SHARE * cycle.lead;
+    let Some(pace) = cycle.pace else {
+        let known = known?;
+        return Some(Estimate {
+            proven: known.proven.max(mean),
+            limit: known.limit.max(mean),
+            burst,
+            ..known
+        });
+    };
+    let stands = |proven: &f64| pace > *proven;
+    let proven = known.map(|it| it.proven).filter(stands).unwrap_or(0.0).max(mean).min(pace);
+    let limit = if cycle.was_repeated { proven } else { (proven * pace).sqrt() };
+    let loss = cycle.rejections + cycle.stall * limit;
+    let plateau =
+        (*PLATEAU_PER_SAMPLE * cycle.accepted).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU);
+    Some(Estimate { proven, limit, burst, plateau })
+}
+
+/// A count that fades over `SECONDS`, and so measures a rate.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Meter<const SECONDS: u32> {
+    count: f64,
+    at: f64,
+}
+
+impl<const SECONDS: u32> Meter<SECONDS> {
+    #[inline]
+    pub(super) fn add(&mut self, count: f64, now: f64) {
+        (self.count, self.at) = ((self.count(now) + count).max(0.0), now);
+    }
+
+    #[inline]
+    pub(super) fn count(&self, now: f64) -> f64 {
+        self.count / (1.0 + (now - self.at) / f64::from(SECONDS))
+    }
+
+    /// The origin is `now` seconds old, so a young one has counted for less than `SECONDS`.
+    pub(super) fn rate(&self, now: f64) -> f64 {
+        let span = f64::from(SECONDS);
+        self.count(now) / (span * (1.0 - (-now / span).exp())).max(1.0)
+    }
+}

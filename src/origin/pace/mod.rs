@@ -1,0 +1,442 @@
+//! Finds the rate and the concurrency that a server allows. `docs/throttling.md` has the model.
+//!
+//! The pace counts accepted requests, so a rejected one gives its turn back. Strays then cost no
+//! throughput, whatever the pace, and a real limit soon shows as rejections in a row: a wave.
+
+mod estimator;
+mod spacing;
+mod window;
+
+pub(super) use spacing::Spacing;
+
+use super::demand::{Demand, Stage};
+use super::outage::rejection_patience;
+use super::scope::{Scope, Traits};
+use super::{K, k};
+use estimator::{Cycle, Estimate, Evidence, Meter, revise};
+use window::Window;
+
+/// Where a search starts at the least. It delays light traffic by an eighth of a second.
+static START_RATE: K = k("START_RATE", 8.0);
+/// What each request adds to the rate in a search, up to a quarter of it.
+static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
+/// The pace starts this share below the limit.
+static HEADROOM: K = k("HEADROOM", 0.03);
+/// It climbs this many times as fast while the queue grows or callers give up.
+static HASTE: K = k("HASTE", 4.0);
+static CLIMB_POWER: K = k("CLIMB_POWER", 3.0);
+/// At this multiple of the estimate the limit is gone, and a search begins.
+static GONE: K = k("GONE", 2.0);
+/// The backlog of an outage leaves at this multiple of the usual rate.
+static RETURN_FACTOR: K = k("RETURN_FACTOR", 2.4);
+/// The seconds after which a search that has met no wave ends, and an unused estimate is doubted.
+static MEMORY: K = k("MEMORY", 60.0);
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    /// No limit is known, and nothing is delayed.
+    #[default]
+    Open,
+    /// Rejections have shown a limit. Requests leave one at a time until one is accepted.
+    Wave(Wave),
+    /// The rate climbs quickly, until the next wave measures the limit.
+    Search { rate: f64, until: f64 },
+    /// The rate starts just below the limit, passes it when `progress` is 1, and then speeds up.
+    Steady { estimate: Estimate, progress: f64 },
+    /// The backlog of an outage is being let out.
+    Return { rate: f64, until: f64 },
+}
+
+#[derive(Clone, Copy)]
+struct Wave {
+    began: f64,
+    /// The pace, or else what was being accepted.
+    rate: f64,
+    was_paced: bool,
+    was_repeated: bool,
+    lead: f64,
+    rejections: f64,
+    /// The request that is finding out whether it is over.
+    scout: Option<f64>,
+    patience: f64,
+}
+
+/// How things stood when a request left.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sent {
+    /// Its place among the requests that count as evidence. Zero if the pace did not cover it.
+    number: u64,
+    /// The requests in flight, with this one.
+    in_flight: u32,
+    was_paced: bool,
+    /// It left slower than the estimate, so only a stray can have rejected it.
+    was_safe: bool,
+}
+
+/// How hard the callers press.
+#[derive(Clone, Copy)]
+pub(super) struct Pressure {
+    pub(super) queued: usize,
+    pub(super) are_giving_up: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Pace {
+    /// What the rejected requests have in common. Only those are paced.
+    scope: Scope,
+    state: State,
+    evidence: Evidence,
+    estimate: Option<Estimate>,
+    window: Option<Window>,
+    spacing: Spacing,
+    sent: u64,
+    in_flight: u32,
+    /// When the last wave ended, and the requests accepted since.
+    cycle: Option<(f64, f64)>,
+    /// How far the accepted requests are ahead of the estimate, and when the last one left.
+    lead: (f64, f64),
+    queued_after_wave: usize,
+    recent: Meter<1>,
+    usual: Meter<10>,
+    /// When a request in the scope last left or was answered.
+    pub(super) last_event: f64,
+    /// For each of our requests, how many other processes send under the same limit.
+    pub(super) peer_weight: f64,
+}
+
+impl Pace {
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.state, State::Open)
+    }
+
+    #[inline]
+    pub(super) fn is_in_wave(&self) -> bool {
+        matches!(self.state, State::Wave(_))
+    }
+
+    #[inline]
+    pub(super) fn scope_of(&self, traits: Traits) -> Option<Scope> {
+        Some(self.scope).filter(|scope| !self.is_open() && scope.contains(traits))
+    }
+
+    /// This process's part of the rate; infinite if there is none.
+    #[inline]
+    pub(super) fn rate(&self) -> f64 {
+        self.total_rate() / (1.0 + self.peer_weight)
+    }
+
+    #[inline]
+    fn total_rate(&self) -> f64 {
+        match self.state {
+            State::Open => f64::INFINITY,
+            State::Wave(Wave { rate, .. })
+            | State::Search { rate, .. }
+            | State::Return { rate, .. } => rate,
+            // The curve of CUBIC (RFC 9438), but in proportion to the limit.
+            State::Steady { estimate, progress } => {
+                estimate.limit * (*HEADROOM * (progress.powf(*CLIMB_POWER) - 1.0)).exp()
+            }
+        }
+    }
+
+    /// The earliest time that the rate allows.
+    pub(super) fn due(&self, stage: Stage) -> f64 {
+        match self.state {
+            State::Wave(Wave { scout: Some(sent_at), patience, .. }) => sent_at + patience,
+            _ => self.spacing.due(stage, 1.0 / self.rate()),
+        }
+    }
+
+    pub(super) fn is_window_full(&self, preparing: u32) -> bool {
+        self.window.is_some_and(|window| self.in_flight + preparing >= window.size())
+    }
+
+    /// The rate at which requests have been accepted over the last ten seconds or so.
+    pub(super) fn usual_rate(&self, now: f64) -> f64 {
+        self.usual.rate(now)
+    }
+
+    /// Makes the changes that only take time.
+    #[inline]
+    pub(super) fn advance(&mut self, pressure: Pressure, now: f64) {
+        match self.state {
+            State::Wave(wave)
+                if wave.scout.is_some_and(|sent_at| now >= sent_at + wave.patience) =>
+            {
+                self.end_wave(wave, pressure);
+            }
+            State::Search { until, .. } if now >= until && self.estimate.is_none() => self.forget(),
+            State::Return { until, .. } if now >= until => self.forget(),
+            State::Steady { estimate, .. }
+                if now - self.last_event > *MEMORY + estimate.plateau / estimate.limit =>
+            {
+                self.search_from(estimate.limit, now);
+            }
+            _ => {}
+        }
+    }
+
+    /// Begins a search, unless there is a pace: a hold's queue must not leave in a burst.
+    pub(super) fn expect_limit(&mut self, scope: Scope, now: f64) {
+        if self.is_open() {
+            (self.scope, self.cycle) = (scope, Some((now, 0.0)));
+            self.search_from(self.recent.rate(now).max(*START_RATE), now);
+        }
+    }
+
+    /// Lets the backlog of an outage out at a pace. `usual` is the rate of the traffic around it.
+    pub(super) fn on_return(&mut self, scope: Scope, usual: f64, lasted: f64, now: f64) {
+        // Whatever was rejected meanwhile says nothing of a limit.
+        (self.cycle, self.window) = (Some((now, 0.0)), None);
+        self.spacing.restart(now);
+        self.state = match self.estimate {
+            Some(estimate) if self.scope.covers(scope) => State::Steady { estimate, progress: 1.0 },
+            _ => {
+                (self.scope, self.estimate) = (scope, None);
+                State::Return {
+                    rate: (*RETURN_FACTOR * usual).max(*START_RATE),
+                    until: now + lasted,
+                }
+            }
+        };
+    }
+
+    pub(super) fn forget(&mut self) {
+        (self.state, self.scope, self.estimate, self.window, self.cycle) = Default::default();
+    }
+
+    /// Takes the turn of a request that will be prepared again before it is sent.
+    pub(super) fn on_turn(&mut self, demand: &Demand, now: f64) {
+        if self.scope_of(demand.traits).is_some() {
+            self.spacing.take(Stage::Prepare, 1.0 / self.rate(), self.burst(), true, now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_send(&mut self, demand: &Demand, pressure: Pressure, now: f64) -> Sent {
+        let weight = 1.0 + self.peer_weight;
+        self.recent.add(weight, now);
+        self.usual.add(1.0, now);
+        if !self.scope.contains(demand.traits) {
+            return Sent::default();
+        }
+        self.sent += u64::from(!demand.traits.is_repeat());
+        (self.in_flight, self.last_event) = (self.in_flight + 1, now);
+        let mut sent = Sent {
+            number: self.sent.max(1),
+            in_flight: self.in_flight,
+            was_paced: false,
+            was_safe: true,
+        };
+        if !self.is_open() {
+            self.pace(demand, &mut sent, pressure, now);
+        }
+        sent
+    }
+
+    fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
+        let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
+        let due = self.spacing.due(demand.stage, interval);
+        sent.was_paced = demand.since < now && now - due < interval.max(0.01);
+        self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
+        self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
+        let leak =
+            self.estimate.map_or(1.0 / interval * weight, |it| it.limit) * (now - self.lead.1);
+        self.lead = ((self.lead.0 - leak).max(0.0) + weight, now);
+
+        // If the rate rose while a wider window was tried, a rejection would fit both.
+        let climbs =
+            sent.was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
+        let is_growing = pressure.queued > self.queued_after_wave * 3 / 2 + 2;
+        let haste = if is_growing || pressure.are_giving_up { *HASTE } else { 1.0 };
+        match &mut self.state {
+            State::Wave(wave) => (wave.scout, sent.was_safe) = (Some(now), false),
+            State::Search { rate, .. } if climbs => {
+                *rate += weight * SEARCH_GROWTH.min(*rate / 4.0);
+            }
+            State::Steady { estimate, progress } if climbs => {
+                *progress += weight * haste / estimate.plateau;
+                sent.was_safe = *progress < 1.0;
+                let limit = estimate.limit;
+                if self.total_rate() > *GONE * limit {
+                    self.estimate = None;
+                    self.search_from(*GONE * limit, now);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For a request that ended, whichever way.
+    #[inline]
+    pub(super) fn release(&mut self, sent: Sent, now: f64) {
+        if sent.number > 0 {
+            (self.in_flight, self.last_event) = (self.in_flight.saturating_sub(1), now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_accept(
+        &mut self,
+        traits: Traits,
+        sent: Sent,
+        sent_at: f64,
+        pressure: Pressure,
+    ) {
+        if sent.was_safe && !traits.is_repeat() && !self.is_in_wave() {
+            self.evidence.learn_strays(false);
+        }
+        if let Some(window) = self.window.as_mut().filter(|_| sent.number > 0) {
+            window.on_accept(sent.in_flight);
+        }
+        match self.state {
+            State::Wave(wave) if wave.scout == Some(sent_at) => self.end_wave(wave, pressure),
+            _ => {}
+        }
+    }
+
+    /// Takes in a rejection, and says whether it is one of a wave.
+    pub(super) fn on_reject(&mut self, traits: Traits, sent: Sent, sent_at: f64, now: f64) -> bool {
+        let weight = 1.0 + self.peer_weight;
+        self.recent.add(-weight, now);
+        self.usual.add(-1.0, now);
+        let is_of_this_cycle = self.cycle.is_none_or(|(began, _)| sent_at >= began);
+        if sent.number > 0 && is_of_this_cycle {
+            self.cycle.iter_mut().for_each(|(_, accepted)| *accepted -= weight);
+            self.lead.0 -= weight;
+        }
+        if traits.is_repeat() && !self.is_in_wave() || !is_of_this_cycle {
+            self.spacing.refund(if sent.number > 0 { 1.0 / self.rate() } else { 0.0 });
+            return false;
+        }
+        let number = if sent.number > 0 { sent.number } else { self.sent + 1 };
+        self.widen_to(Scope::group(traits), number, now);
+        if let State::Wave(wave) = &mut self.state {
+            wave.rejections += weight;
+            wave.patience = rejection_patience(now - sent_at);
+            if sent_at < wave.began {
+                wave.lead -= weight;
+                self.window = self.window.map(|_| Window::new(self.in_flight));
+            } else {
+                wave.was_repeated |= wave.scout.take().is_some();
+            }
+            return !traits.is_repeat();
+        }
+        // Requests overtake each other, so a later one may have taken its slot.
+        let in_flight = sent.in_flight.max(self.in_flight + 1);
+        self.window = self.window.and_then(|window| window.after_rejection(in_flight));
+        let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_paced);
+        if self.window.is_none() && sent.was_safe {
+            self.evidence.learn_strays(true);
+        }
+        if is_wave {
+            self.begin_wave(sent, now - sent_at, now);
+        } else {
+            self.spacing.refund(1.0 / self.rate());
+        }
+        is_wave || self.window.is_some()
+    }
+
+    fn widen_to(&mut self, group: Scope, number: u64, now: f64) {
+        if self.is_open() && self.evidence.is_clear_at(number) {
+            self.scope = group;
+        } else if !self.scope.covers(group) {
+            // What was measured for the narrower scope is too little for this one.
+            (self.scope, self.estimate, self.cycle) = (self.scope.joined(group), None, None);
+            if let State::Steady { .. } = self.state {
+                self.search_from(self.recent.rate(now).max(self.total_rate()), now);
+            }
+        }
+    }
+
+    fn begin_wave(&mut self, sent: Sent, rejection_time: f64, now: f64) {
+        let accepted = self.recent.rate(now);
+        if self.is_open() {
+            // The first sign of a limit, which may be one on concurrency.
+            self.window = Some(Window::new(self.in_flight));
+            self.lead = (self.recent.count(now), now);
+        }
+        self.spacing.restart(now);
+        self.state = State::Wave(Wave {
+            began: now,
+            rate: if self.is_open() { accepted.max(*START_RATE) } else { self.total_rate() },
+            was_paced: sent.was_paced,
+            was_repeated: false,
+            lead: self.lead.0,
+            rejections: 1.0,
+            scout: None,
+            patience: rejection_patience(rejection_time),
+        });
+    }
+
+    fn end_wave(&mut self, wave: Wave, pressure: Pressure) {
+        let (end, weight) = (wave.scout.unwrap_or(wave.began), 1.0 + self.peer_weight);
+        if let Some((began, accepted)) = self.cycle {
+            let cycle = Cycle {
+                accepted: accepted - weight,
+                seconds: (end - began).max(1e-3),
+                pace: wave.was_paced.then_some(wave.rate),
+                was_repeated: wave.was_repeated,
+                lead: wave.lead.max(0.0),
+                rejections: wave.rejections,
+                stall: end - wave.began,
+            };
+            self.estimate = revise(self.estimate, &cycle);
+        }
+        (self.cycle, self.lead, self.queued_after_wave) =
+            (Some((end, weight)), (0.0, end), pressure.queued);
+        self.spacing.restart(end);
+        match self.estimate {
+            Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
+            None => self.search_from(wave.rate, end),
+        }
+    }
+
+    fn search_from(&mut self, rate: f64, now: f64) {
+        self.state = State::Search { rate, until: now + *MEMORY };
+    }
+
+    fn burst(&self) -> f64 {
+        self.estimate.map_or(0.0, |estimate| estimate.burst / (1.0 + self.peer_weight))
+    }
+
+    /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.
+    pub(super) fn lesson(&self) -> Option<(Scope, f64, Option<f64>)> {
+        let left = match self.state {
+            State::Open => return None,
+            State::Steady { estimate, progress } => {
+                Some(estimate.plateau * (1.0 - progress).max(0.0))
+            }
+            _ => None,
+        };
+        Some((self.scope, self.total_rate(), left))
+    }
+
+    /// When the last wave ended, which tells one lesson from the next.
+    #[inline]
+    pub(super) fn cycle_began(&self) -> Option<f64> {
+        self.cycle.map(|(began, _)| began)
+    }
+
+    /// Goes on from another process's lesson.
+    #[cfg(feature = "redis")]
+    pub(super) fn adopt(&mut self, scope: Scope, rate: f64, plateau: Option<f64>, now: f64) {
+        let rate = rate.clamp(estimator::MIN_RATE, 1e9);
+        self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
+        (self.cycle, self.window) = (Some((now, 0.0)), None);
+        self.estimate = plateau.map(|plateau| {
+            let limit = rate * HEADROOM.exp();
+            Estimate {
+                proven: self.estimate.map_or(0.0, |it| it.proven.min(limit)),
+                limit,
+                burst: 0.0,
+                plateau: plateau.max(1.0),
+            }
+        });
+        match self.estimate {
+            Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
+            None => self.search_from(rate, now),
+        }
+    }
+}
