@@ -7,7 +7,7 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, UseTree, Visibility};
 
 /// Lowest first. A folder imports only from lower rows.
-const ROWS: [&[&str]; 10] = [
+const ROWS: [&[&str]; 11] = [
     &["util"],
     &["hint"],
     &["backoff", "redirect"],
@@ -15,6 +15,7 @@ const ROWS: [&[&str]; 10] = [
     &["error", "telemetry"],
     &["body", "classify", "store"],
     &["buffer"],
+    &["origin"],
     &["block", "breaker", "failover", "grpc", "hedge", "prepare", "resume", "retry", "throttle"],
     &["paginate", "reqwest", "standard"],
     &["config"],

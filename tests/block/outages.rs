@@ -199,7 +199,7 @@ async fn foreign_data_in_any_key_stops_no_sharing() {
         assert!(store.flush().await && other_store.flush().await, "{name} {command:?}");
         let of_b = other.snapshot().origin(&uri(B)).map(|tally| tally.total());
         assert_eq!(of_b, Some(1), "{name} {command:?}");
-        assert!(other_throttle.state(A).unwrap().retry_after().is_some());
+        assert!(other_throttle.state(A).unwrap().hold().is_some());
         flag(&one, A);
         assert!(store.flush().await, "{name} {command:?}");
         drop((one, other, throttle, other_throttle));

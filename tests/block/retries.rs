@@ -71,7 +71,7 @@ async fn rate_limits_and_challenges_slow_the_throttle_and_a_login_wall_does_not(
         }
         let state = throttle.state(A).unwrap();
         assert_eq!(state.rate().is_some(), slows, "{answer}");
-        assert!(hold.is_none_or(|hold| state.retry_after().unwrap().abs_diff(hold) < secs(0.01)));
+        assert!(hold.is_none_or(|hold| state.hold().unwrap().abs_diff(hold) < secs(0.01)));
     }
 }
 

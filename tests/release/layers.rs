@@ -92,7 +92,7 @@ async fn pacing(result: &str) -> String {
     let throttle = ThrottleLayer::new();
     let _ = throttle.layer(Script::new(&[result])).oneshot(get(URL)).await;
     let state = throttle.state(URL).unwrap();
-    state.retry_after().map(|_| "held").or(state.rate().map(|_| "paced")).unwrap_or("free").into()
+    state.hold().map(|_| "held").or(state.rate().map(|_| "paced")).unwrap_or("free").into()
 }
 
 async fn advice(result: &str) -> String {

@@ -36,7 +36,7 @@ async fn holds_and_rates_in_redis_are_read() {
     let store = redis.store("job");
     let throttle = ThrottleLayer::new().store(store.clone());
     assert!(store.flush().await);
-    let minutes = |key| Some(throttle.state(key)?.retry_after()?.as_secs().div_ceil(60));
+    let minutes = |key| Some(throttle.state(key)?.hold()?.as_secs().div_ceil(60));
     let keys = ["https://held.test", "token", "https://paced.test", "https://cleared.test"];
     assert_eq!(keys.map(minutes), [Some(60), Some(30), None, None]);
     assert_eq!(throttle.state("https://paced.test").unwrap().rate(), Some(40.0));

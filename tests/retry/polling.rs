@@ -39,7 +39,7 @@ impl Clone for Strict {
     }
 }
 
-impl Service<Request<()>> for Strict {
+impl Service<Request<String>> for Strict {
     type Response = Response<Empty<Bytes>>;
     type Error = BoxError;
     type Future = Ready<Result<Self::Response, BoxError>>;
@@ -50,7 +50,7 @@ impl Service<Request<()>> for Strict {
         readiness.map_err(Into::into)
     }
 
-    fn call(&mut self, _: Request<()>) -> Self::Future {
+    fn call(&mut self, _: Request<String>) -> Self::Future {
         assert!(std::mem::take(&mut self.is_ready), "called without being ready");
         self.calls.fetch_add(1, SeqCst);
         ready(Ok(Response::builder().status(503).body(Empty::new()).unwrap()))
@@ -60,9 +60,9 @@ impl Service<Request<()>> for Strict {
 #[tokio::test(start_paused = true)]
 async fn every_attempt_waits_for_readiness() {
     let inner = Strict::new();
-    let mut layered = task::spawn(exact().layer(inner.clone()).oneshot(Request::new(())));
+    let mut layered = task::spawn(exact().layer(inner.clone()).oneshot(Request::new(String::new())));
     let mut policed =
-        task::spawn(tower::retry::Retry::new(exact(), inner.clone()).oneshot(Request::new(())));
+        task::spawn(tower::retry::Retry::new(exact(), inner.clone()).oneshot(Request::new(String::new())));
     for (readiness, calls) in
         [(Poll::Pending, 0), (Poll::Ready(Ok(())), 2), (Poll::Pending, 2), (Poll::Ready(Ok(())), 4)]
     {
@@ -82,7 +82,7 @@ async fn every_attempt_waits_for_readiness() {
 #[tokio::test(start_paused = true)]
 async fn dropping_the_future_cancels_the_wait_and_frees_everything() {
     let inner = Strict::new();
-    let mut call = task::spawn(exact().layer(inner.clone()).oneshot(Request::new(())));
+    let mut call = task::spawn(exact().layer(inner.clone()).oneshot(Request::new(String::new())));
     assert_pending!(call.poll());
     drop(call);
     advance(secs(60.0)).await;
@@ -95,7 +95,7 @@ async fn an_endless_or_stalled_discarded_body_delays_nothing() {
         [(Some(&[0; 1024][..]), 65), (Some(&[][..]), 64 * 1024 + 1), (None, 0)]
     {
         let read = Arc::new(AtomicUsize::new(0));
-        let inner = service_fn(|_: Request<()>| {
+        let inner = service_fn(|_: Request<String>| {
             let read = read.clone();
             let frames = stream::iter(frame).cycle().chain(stream::pending()).map(move |data| {
                 read.fetch_add(1, SeqCst);
@@ -103,7 +103,7 @@ async fn an_endless_or_stalled_discarded_body_delays_nothing() {
             });
             ready(Response::builder().status(503).body(StreamBody::new(frames)))
         });
-        let mut call = task::spawn(exact().max_retries(1).layer(inner).oneshot(Request::new(())));
+        let mut call = task::spawn(exact().max_retries(1).layer(inner).oneshot(Request::new(String::new())));
         assert!(call.poll().is_pending());
         advance(secs(0.5)).await;
         assert!(assert_ready!(call.poll()).is_ok());

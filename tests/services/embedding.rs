@@ -99,11 +99,12 @@ async fn a_snapshot_keeps_keys_apart_that_show_the_same_name() {
 async fn a_channel_is_found_by_the_name_that_is_shown() {
     let (throttle, breaker) =
         (ThrottleLayer::new(), BreakerLayer::new().failure_threshold(1).unwrap());
-    throttle.layer(Script::new(&["429 retry-after: 60"])).oneshot(get("/")).await.unwrap();
-    let (name, state) = throttle.states().remove(0);
-    assert_eq!(throttle.state(&name), Some(state));
-    breaker.layer(Script::new(&["503"])).oneshot(get("/")).await.unwrap();
-    assert_eq!(breaker.state(&breaker.states()[0].0), CircuitState::Open);
+    let layer = StandardLayer::new().retry(RetryLayer::new().max_retries(0));
+    let layer = layer.throttle(throttle.clone()).breaker(breaker.clone());
+    layer.layer(Script::new(&["503 retry-after: 60"])).oneshot(get("/")).await.unwrap();
+    let state = layer.snapshot().remove(0);
+    assert_eq!(breaker.state(state.origin()), CircuitState::Open);
+    assert_eq!(throttle.state(state.origin()), Some(state));
 }
 
 #[tokio::test]

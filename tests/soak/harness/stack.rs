@@ -130,7 +130,7 @@ impl Stack {
     /// The throttle takes random rejections for a limit, and would slow the run to a crawl.
     pub fn keep_pace(&self) {
         for (server, remainder, key) in self.keys() {
-            let unheld = self.throttle.state(&key).filter(|state| state.retry_after().is_none());
+            let unheld = self.throttle.state(&key).filter(|state| state.hold().is_none());
             if unheld.and_then(|state| state.rate()).is_some_and(|rate| rate < SLOWEST_RATE) {
                 // A hold may have begun since, and with failover it is the only record of a hint.
                 let is_forgotten = |id, by| {
