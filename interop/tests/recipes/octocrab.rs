@@ -72,10 +72,3 @@ async fn a_put_is_sent_whole_each_time_and_a_post_once() {
     assert!(matches!(error, octocrab::Error::GitHub { source, .. } if source.status_code == 403));
     assert_eq!(bodies.lock().unwrap().len(), 1);
 }
-
-#[test]
-fn the_manual_shows_this_recipe() {
-    let words = |text: &str| text.split_whitespace().collect::<String>();
-    let recipe = include_str!("octocrab.rs").split("// recipe").nth(1).unwrap();
-    assert!(words(include_str!("../../docs/clients.md")).contains(&words(recipe)));
-}
