@@ -25,6 +25,9 @@ pub(crate) struct Journey {
     pub(crate) is_retried_outside: bool,
     /// When the caller stops waiting.
     pub(crate) deadline: Option<Instant>,
+    /// The deadline is the time that one attempt may take, as a gRPC call's is. It takes the place
+    /// of the default attempt timeout.
+    pub(crate) may_take_until_deadline: bool,
     /// For how long the caller waits out an outage, and since when it has.
     pub(crate) outage_wait: Option<(Duration, Option<Instant>)>,
     /// The attempt is refused if it would have to queue for longer.

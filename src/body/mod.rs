@@ -32,4 +32,6 @@ pub use replay::ReplayBody;
 pub(crate) use frames::{RemainingBytes, Stall, method_gets_body, status_has_body};
 pub(crate) use frames::{append_within, ended_early, into_bytes, plus};
 pub(crate) use progress::{Progress, Upload};
+#[cfg(feature = "grpc")]
+pub(crate) use replay::{ReaderId, Recording};
 pub(crate) use resend::{Carried, Resend, collect};

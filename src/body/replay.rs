@@ -1,4 +1,4 @@
-//! One attempt's view of a recorded request body.
+//! The readers of a recorded request body: one at a time for retries, several for gRPC's hedges.
 
 use super::frames::FrameResult;
 use super::replay_buffer::{PIECE, ReplayBuffer};
@@ -8,6 +8,7 @@ use crate::util::lock;
 use bytes::Bytes;
 use http::Extensions;
 use http_body::{Body, Frame, SizeHint};
+use smallvec::SmallVec;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -23,21 +24,61 @@ use tower::BoxError;
 pub struct ReplayBody<B> {
     /// `None` for an empty body.
     shared: Option<Arc<Mutex<Shared<B>>>>,
-    attempt: u64,
+    id: ReaderId,
     position: u64,
+    has_had_trailers: bool,
     /// The rest of a large frame, which goes out in pieces so that its progress shows.
     unsent: Bytes,
     /// Of the whole body.
     size: SizeHint,
 }
 
+pub(crate) type ReaderId = u64;
+
 struct Shared<B> {
     buffer: ReplayBuffer<B>,
-    /// The only attempt that may read.
-    attempt: u64,
-    /// Set while that attempt waits for the source.
-    reader: Option<Waker>,
+    /// Those that may go on. Any other has been abandoned.
+    readers: SmallVec<[Reader; 1]>,
+    last_id: ReaderId,
+    /// Woken when the record is lost.
+    owner: Option<Waker>,
     progress: Progress,
+}
+
+#[derive(Default)]
+struct Reader {
+    id: ReaderId,
+    /// Set while it waits for the source.
+    waker: Option<Waker>,
+    was_polled: bool,
+}
+
+impl<B> Shared<B> {
+    fn new(buffer: ReplayBuffer<B>, readers: SmallVec<[Reader; 1]>) -> Arc<Mutex<Self>> {
+        let progress = Progress::default();
+        Arc::new(Mutex::new(Self { buffer, readers, last_id: 0, owner: None, progress }))
+    }
+
+    fn add_reader(&mut self) -> ReaderId {
+        self.last_id += 1;
+        self.readers.push(Reader { id: self.last_id, ..Reader::default() });
+        self.last_id
+    }
+
+    fn reader(&mut self, id: ReaderId) -> Option<&mut Reader> {
+        self.readers.iter_mut().find(|reader| reader.id == id)
+    }
+
+    /// The source keeps the waker of only one reader, so all are told of any change.
+    fn wake_readers(&mut self) {
+        self.readers.iter_mut().filter_map(|reader| reader.waker.take()).for_each(Waker::wake);
+    }
+
+    /// Abandons the other readers.
+    fn keep(&mut self, is_kept: impl Fn(ReaderId) -> bool) {
+        self.wake_readers();
+        self.readers.retain(|reader| is_kept(reader.id));
+    }
 }
 
 impl<B: Body> ReplayBody<B> {
@@ -61,17 +102,12 @@ impl<B: Body<Error: Into<BoxError>>> Resend for ReplayBody<B> {
             return Ok(Self::default());
         };
         shared.buffer.rewind()?;
-        shared.attempt += 1;
         shared.progress.restart();
-        let (attempt, abandoned) = (shared.attempt, shared.reader.take());
-        drop(shared);
-        if let Some(abandoned) = abandoned {
-            abandoned.wake();
-        }
-        Ok(self.reader(attempt))
+        shared.keep(|_| false);
+        Ok(self.reader(shared.add_reader()))
     }
 
-    /// The source allows one reader, so only a body that has been recorded whole has a second.
+    /// Each copy can be rewound without ending the other, so it needs a whole record of its own.
     fn fork(&self) -> Option<Self> {
         match self.lock() {
             Some(shared) => Some(Self::reading(shared.buffer.copy_if_whole()?, self.size)),
@@ -88,7 +124,7 @@ impl<B: Body<Error: Into<BoxError>>> Resend for ReplayBody<B> {
         if !self.size.exact().is_some_and(fits) {
             return Ok(None);
         }
-        let bytes = super::collect(self.reader(self.attempt));
+        let bytes = super::collect(self.reader(self.id));
         *self = self.rewind()?;
         Ok(bytes)
     }
@@ -104,13 +140,16 @@ impl<B: Body<Error: Into<BoxError>>> Resend for ReplayBody<B> {
 }
 
 impl<B> ReplayBody<B> {
-    fn reading(buffer: ReplayBuffer<B>, size: SizeHint) -> Self {
-        let shared = Shared { buffer, attempt: 0, reader: None, progress: Progress::default() };
-        Self { shared: Some(Arc::new(Mutex::new(shared))), size, ..Self::default() }
+    fn new(shared: Option<Arc<Mutex<Shared<B>>>>, id: ReaderId, size: SizeHint) -> Self {
+        Self { shared, id, position: 0, has_had_trailers: false, unsent: Bytes::new(), size }
     }
 
-    fn reader(&self, attempt: u64) -> Self {
-        Self { shared: self.shared.clone(), attempt, size: self.size, ..Self::default() }
+    fn reading(buffer: ReplayBuffer<B>, size: SizeHint) -> Self {
+        Self::new(Some(Shared::new(buffer, [Reader::default()].into())), 0, size)
+    }
+
+    fn reader(&self, id: ReaderId) -> Self {
+        Self::new(self.shared.clone(), id, self.size)
     }
 
     fn lock(&self) -> Option<MutexGuard<'_, Shared<B>>> {
@@ -121,13 +160,14 @@ impl<B> ReplayBody<B> {
 /// An empty body.
 impl<B> Default for ReplayBody<B> {
     fn default() -> Self {
-        Self {
-            shared: None,
-            attempt: 0,
-            position: 0,
-            unsent: Bytes::new(),
-            size: SizeHint::with_exact(0),
-        }
+        Self::new(None, 0, SizeHint::with_exact(0))
+    }
+}
+
+/// The source may hold this reader's waker, while others wait for it.
+impl<B> Drop for ReplayBody<B> {
+    fn drop(&mut self) {
+        self.lock().iter_mut().for_each(|shared| shared.wake_readers());
     }
 }
 
@@ -136,23 +176,33 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
     type Error = BoxError;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<FrameResult> {
-        let Self { shared, attempt, position, unsent, .. } = self.get_mut();
+        let Self { shared, id, position, has_had_trailers, unsent, .. } = self.get_mut();
         let Some(handle) = shared else {
             return Poll::Ready(None);
         };
         let mut shared = lock(handle);
-        if shared.attempt != *attempt {
-            return Poll::Ready(Some(Err("this attempt was abandoned for a retry".into())));
-        }
+        let Some(reader) = shared.reader(*id) else {
+            return Poll::Ready(Some(Err("this attempt was abandoned for another".into())));
+        };
+        (reader.was_polled, reader.waker) = (true, None);
         if Arc::strong_count(handle) == 1 {
             shared.buffer.stop_recording(*position);
         }
         let polled = if unsent.is_empty() {
-            shared.buffer.poll_frame(*position, cx)
+            shared.buffer.poll_frame(*position, has_had_trailers, cx)
         } else {
             Poll::Ready(Some(Ok(Frame::data(std::mem::take(unsent)))))
         };
-        shared.reader = polled.is_pending().then(|| cx.waker().clone());
+        if shared.buffer.loss().is_some() {
+            // No other reader can get what this one has just had.
+            shared.keep(|other| other == *id);
+            shared.owner.take().into_iter().for_each(Waker::wake);
+        }
+        if polled.is_ready() {
+            shared.wake_readers();
+        } else if let Some(reader) = shared.reader(*id) {
+            reader.waker = Some(cx.waker().clone());
+        }
         shared.progress.note_poll(polled.is_ready());
         polled.map_ok(|frame| {
             frame.map_data(|mut data| {
@@ -166,8 +216,10 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.lock().is_none_or(|shared| {
-            shared.attempt == self.attempt && shared.buffer.is_end(self.position)
+        self.lock().is_none_or(|mut shared| {
+            // Unless it was known to be empty, a body that was never polled has not been sent.
+            shared.reader(self.id).is_some_and(|it| it.was_polled || self.size.exact() == Some(0))
+                && shared.buffer.is_end(self.position, self.has_had_trailers)
         })
     }
 
@@ -184,5 +236,56 @@ impl<B: Body<Error: Into<BoxError>>> Body for ReplayBody<B> {
 impl<B> fmt::Debug for ReplayBody<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ReplayBody").field("position", &self.position).finish_non_exhaustive()
+    }
+}
+
+/// A body that several attempts may read at once. It is recorded for as long as this is kept.
+#[cfg(feature = "grpc")]
+pub(crate) struct Recording<B>(Arc<Mutex<Shared<B>>>, SizeHint);
+
+#[cfg(feature = "grpc")]
+impl<B: Body + Send + 'static> Recording<B> {
+    pub(crate) fn new(body: B, limit: usize) -> Self {
+        let size = body.size_hint();
+        Self(Shared::new(ReplayBuffer::new(body, limit, None), SmallVec::new()), size)
+    }
+
+    /// Abandons all other readers, and returns a way to abandon this one that does not keep
+    /// the body. `None` if it has been abandoned itself.
+    pub(crate) fn commit(&self, id: ReaderId) -> Option<Box<dyn Fn() + Send>> {
+        let (mut shared, weak) = (lock(&self.0), Arc::downgrade(&self.0));
+        shared.reader(id)?;
+        shared.keep(|other| other == id);
+        shared.owner = None;
+        Some(Box::new(move || weak.upgrade().iter().for_each(|it| lock(it).keep(|_| false))))
+    }
+}
+
+#[cfg(feature = "grpc")]
+impl<B> Recording<B> {
+    /// A body that starts at the first byte. Once the record is lost, it fails.
+    pub(crate) fn reader(&self) -> (ReaderId, ReplayBody<B>) {
+        let mut shared = lock(&self.0);
+        let id = if shared.buffer.loss().is_none() { shared.add_reader() } else { ReaderId::MAX };
+        (id, ReplayBody::new(Some(self.0.clone()), id, self.1))
+    }
+
+    /// Makes a reader fail, so that no server takes a part for the whole. Says whether it was
+    /// ever polled, or `None` if it had been abandoned already.
+    pub(crate) fn abandon(&self, id: ReaderId) -> Option<bool> {
+        let mut shared = lock(&self.0);
+        let was_polled = shared.reader(id)?.was_polled;
+        shared.keep(|other| other != id);
+        Some(was_polled)
+    }
+
+    /// Why there can be no further reader, and the one that goes on. `waker` is woken when it
+    /// comes to that.
+    pub(crate) fn loss(&self, waker: Option<&Waker>) -> Option<(Stop, Option<ReaderId>)> {
+        let mut shared = lock(&self.0);
+        if let Some(waker) = waker {
+            shared.owner = Some(waker.clone());
+        }
+        Some((shared.buffer.loss()?, shared.readers.first().map(|reader| reader.id)))
     }
 }

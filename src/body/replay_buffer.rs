@@ -34,8 +34,6 @@ pub(super) struct ReplayBuffer<B> {
     record: Option<Vec<u8>>,
     limit: usize,
     trailers: Option<HeaderMap>,
-    /// Whether the current reader has had the trailers.
-    trailers_sent: bool,
 }
 
 impl<B: Body> ReplayBuffer<B> {
@@ -51,7 +49,6 @@ impl<B: Body> ReplayBuffer<B> {
             record: Some(Vec::new()),
             limit,
             trailers: None,
-            trailers_sent: false,
         }
     }
 }
@@ -61,16 +58,7 @@ impl<B> ReplayBuffer<B> {
     pub(super) fn holding(record: Vec<u8>) -> Self {
         let (limit, taken) = (record.len(), record.len() as u64);
         let (source, exact_size, record) = (Source::Ended, Some(taken), Some(record));
-        Self {
-            source,
-            remake: None,
-            exact_size,
-            taken,
-            record,
-            limit,
-            trailers: None,
-            trailers_sent: false,
-        }
+        Self { source, remake: None, exact_size, taken, record, limit, trailers: None }
     }
 
     /// Prepares for a reader that starts at the first byte.
@@ -84,8 +72,17 @@ impl<B> ReplayBuffer<B> {
                 (self.taken, self.record, self.trailers) = (0, Some(Vec::new()), None);
             }
         }
-        self.trailers_sent = false;
         Ok(())
+    }
+
+    /// Why the record is gone, if it is.
+    pub(super) fn loss(&self) -> Option<Stop> {
+        let has_failed = matches!(self.source, Source::Failed);
+        self.record.is_none().then_some(if has_failed {
+            Stop::BodyFailed
+        } else {
+            Stop::BodyTooLarge
+        })
     }
 
     pub(super) fn has_room_for(&self, bytes: u64) -> bool {
@@ -100,7 +97,6 @@ impl<B> ReplayBuffer<B> {
             remake: None,
             record: Some(record.clone()),
             trailers: self.trailers.clone(),
-            trailers_sent: false,
             ..*self
         })
     }
@@ -112,10 +108,10 @@ impl<B> ReplayBuffer<B> {
         }
     }
 
-    pub(super) fn is_end(&self, position: u64) -> bool {
+    pub(super) fn is_end(&self, position: u64, has_had_trailers: bool) -> bool {
         matches!(self.source, Source::Ended)
             && position == self.taken
-            && (self.trailers.is_none() || self.trailers_sent)
+            && (self.trailers.is_none() || has_had_trailers)
     }
 
     fn keep(&mut self, data: &[u8]) {
@@ -131,7 +127,12 @@ impl<B> ReplayBuffer<B> {
 
 impl<B: Body<Error: Into<BoxError>>> ReplayBuffer<B> {
     /// The frame that starts at `position`: from the record if it is there, else from the source.
-    pub(super) fn poll_frame(&mut self, position: u64, cx: &mut Context<'_>) -> Poll<FrameResult> {
+    pub(super) fn poll_frame(
+        &mut self,
+        position: u64,
+        has_had_trailers: &mut bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<FrameResult> {
         if let Some(record) = self.record.as_ref().filter(|_| position < self.taken) {
             let rest = &record[position as usize..];
             return Poll::Ready(Some(Ok(Frame::data(Bytes::copy_from_slice(
@@ -145,7 +146,7 @@ impl<B: Body<Error: Into<BoxError>>> ReplayBuffer<B> {
             }
             Source::Remade(body) => (ready!(body.poll_frame(cx)), false),
             Source::Ended => {
-                let is_due = !std::mem::replace(&mut self.trailers_sent, true);
+                let is_due = !std::mem::replace(has_had_trailers, true);
                 return Poll::Ready(
                     self.trailers
                         .clone()
@@ -174,7 +175,7 @@ impl<B: Body<Error: Into<BoxError>>> ReplayBuffer<B> {
         if is_last {
             self.source = Source::Ended;
             self.trailers = frame.as_ref().and_then(Frame::trailers_ref).cloned();
-            self.trailers_sent = true;
+            *has_had_trailers = true;
         }
         Poll::Ready(frame.map(Ok))
     }

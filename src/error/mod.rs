@@ -11,3 +11,5 @@ pub use opaque::Error;
 
 pub(crate) use chain::chain;
 pub(crate) use opaque::{Answer, attach_log, attach_outcome};
+#[cfg(any(feature = "grpc", feature = "reqwest"))]
+pub(crate) use transport::is_unsent_but_for_head;

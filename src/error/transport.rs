@@ -61,7 +61,7 @@ pub(super) fn diagnose(error: Link<'_>) -> (ErrorKind, ErrorClass) {
 }
 
 /// Whether the request was never sent, provided that it has a body.
-pub(super) fn is_unsent_but_for_head(error: Link<'_>) -> bool {
+pub(crate) fn is_unsent_but_for_head(error: Link<'_>) -> bool {
     let is_go_away = |link| matches!(evidence(link, Stage::Unknown), Some(Evidence::GoneAway));
     chain(error).any(is_go_away) && !may_follow_redirects(error)
 }

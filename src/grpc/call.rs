@@ -1,10 +1,10 @@
 //! Drives one call through its attempts.
 
 use super::plan::{Failure, Plan, Reach, Step};
-use super::request_body::{Messages, ReaderId};
 use super::response_body::ResponseBody;
 use super::status::{code_of_head, name, write_timeout};
 use crate::attempt::{Attempt, Ending, ErrorClass, ErrorKind, History, Journey, Previous, Stop};
+use crate::body::{ReaderId, Recording};
 use crate::error::Error;
 use crate::telemetry::grpc::{self as telemetry, AttemptKind};
 use bytes::Bytes;
@@ -24,7 +24,7 @@ type CallResult = Result<Response<Body>, Status>;
 pub(super) struct Call<S, F> {
     service: S,
     head: Parts,
-    messages: Messages,
+    messages: Recording<Body>,
     plan: Plan,
     deadline: Option<Pin<Box<Sleep>>>,
     /// Runs until the plan's next attempt is due.
@@ -55,7 +55,7 @@ where
     pub(super) fn start(
         service: S,
         head: Parts,
-        messages: Messages,
+        messages: Recording<Body>,
         plan: Plan,
         deadline: Option<Instant>,
     ) -> Self {
@@ -135,8 +135,8 @@ where
 
     /// Once the messages have outgrown the record, only the attempt that is furthest goes on.
     fn follow_commitment(&mut self, cx: Option<&Context<'_>>) {
-        if let Some((only, stop)) = self.messages.committed(cx.map(Context::waker)) {
-            self.in_flight.retain(|attempt| attempt.reader == only);
+        if let Some((stop, only)) = self.messages.loss(cx.map(Context::waker)) {
+            self.in_flight.retain(|attempt| Some(attempt.reader) == only);
             self.end_all(stop);
         }
     }
@@ -160,7 +160,7 @@ where
             write_timeout(&mut head.headers, at.saturating_duration_since(now));
         }
         let journey = Journey::edit(&mut head.extensions);
-        journey.deadline = deadline;
+        (journey.deadline, journey.may_take_until_deadline) = (deadline, deadline.is_some());
         // A retry layer further in must send once, or the two layers' attempts would multiply.
         journey.is_retried_outside |=
             previous_attempts > 0 || !self.ended.is_empty() || self.plan.has_policy();
@@ -174,7 +174,7 @@ where
         }
         let (reader, body) = self.messages.reader();
         telemetry::attempt_begun(&self.head.uri, kind);
-        let response = Box::pin(self.service.call(Request::from_parts(head, body)));
+        let response = Box::pin(self.service.call(Request::from_parts(head, Body::new(body))));
         self.in_flight.push(InFlight { response, reader, previous_attempts });
     }
 
@@ -206,7 +206,11 @@ where
         result: Result<Response<B>, Error>,
     ) -> Option<CallResult> {
         let mut failure = match result {
-            Err(error) => Failure::of_attempt(error, self.messages.abandon(attempt.reader)),
+            Err(error) => {
+                // One that was abandoned for another attempt says nothing of the call.
+                let was_polled = self.messages.abandon(attempt.reader)?;
+                Failure::of_attempt(error, was_polled)
+            }
             Ok(mut response) => {
                 if attempt.previous_attempts > 0 {
                     response
@@ -215,17 +219,13 @@ where
                 }
                 match code_of_head(response.status(), response.headers()) {
                     Some(code) if code != Code::Ok => {
+                        self.messages.abandon(attempt.reader)?;
                         Failure::of_response(code, response.map(drop))
                     }
-                    _ if !self.messages.commit(attempt.reader) => return None,
-                    code => return Some(Ok(self.succeed(attempt.reader, response, code))),
+                    code => return self.succeed(attempt.reader, response, code).map(Ok),
                 }
             }
         };
-        self.messages.abandon(attempt.reader);
-        if self.messages.committed(None).is_some_and(|(only, _)| only != attempt.reader) {
-            return None;
-        }
         self.follow_commitment(None);
         if !self.plan.has_policy() && failure.is_given_up() {
             return Some(failure.into_result());
@@ -263,13 +263,14 @@ where
         None
     }
 
-    /// `code` is that of a response that ends with its head.
+    /// `code` is that of a response that ends with its head. `None` if another attempt has outrun it.
     fn succeed(
         &mut self,
         reader: ReaderId,
         mut response: Response<B>,
         code: Option<Code>,
-    ) -> Response<Body> {
+    ) -> Option<Response<Body>> {
+        let abandon_request = self.messages.commit(reader)?;
         if !self.ended.is_empty() {
             self.record(Ending::Response(response.status()), None, None);
             response.extensions_mut().insert(self.history(code, Stop::Succeeded));
@@ -278,14 +279,14 @@ where
         if let Some(code) = code {
             tokens.record(code, None, codes);
         }
-        response.map(|body| {
+        Some(response.map(|body| {
             Body::new(ResponseBody {
                 inner: Some(body),
                 deadline: self.deadline.take(),
-                request: (self.messages.clone(), reader),
+                abandon_request,
                 tokens: code.is_none().then_some((tokens, codes)),
             })
-        })
+        }))
     }
 
     /// Ends the call with an error that no attempt returned.

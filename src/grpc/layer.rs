@@ -3,9 +3,9 @@
 use super::call::Call;
 use super::config::{Limits, ServiceConfig, parse};
 use super::plan::{Plan, Tokens};
-use super::request_body::Messages;
 use super::status::{read_timeout, to_status};
 use crate::attempt::{Journey, RetryOverride, Stop};
+use crate::body::Recording;
 use crate::util::{SettingError, clock};
 use bytes::Bytes;
 use http::{Request, Response, request::Parts};
@@ -140,7 +140,7 @@ where
             plan.end_all(Stop::Disabled);
         }
         let deadline = deadline(&head, [method.timeout, own.and_then(|own| own.deadline)]);
-        let messages = Messages::new(Body::new(body), limits.replay_bytes);
+        let messages = Recording::new(Body::new(body), limits.replay_bytes);
         // The call takes the instance that was polled ready.
         let unready = self.inner.clone();
         let ready = std::mem::replace(&mut self.inner, unready);

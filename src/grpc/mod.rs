@@ -18,7 +18,6 @@ mod call;
 mod config;
 mod layer;
 mod plan;
-mod request_body;
 mod response_body;
 mod status;
 

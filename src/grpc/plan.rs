@@ -5,7 +5,7 @@ use super::config::{Codes, Limits, Policy, Spacing, Throttling};
 use super::status::{GrpcClassifier, Pushback, code_of_error, pushback, retry_info, to_status};
 use crate::attempt::{Ending, ErrorClass, ErrorKind, History, Outcome, Stop};
 use crate::classify::Classify;
-use crate::error::Error;
+use crate::error::{Error, is_unsent_but_for_head};
 use crate::util::clock;
 use http::Response;
 use std::sync::Arc;
@@ -222,9 +222,12 @@ impl Failure {
     pub(super) fn of_attempt(error: Error, was_body_polled: bool) -> Self {
         let is_lost =
             matches!(error.kind(), ErrorKind::Closed | ErrorKind::Reset | ErrorKind::StreamRefused);
+        let is_excluded = is_unsent_but_for_head(&error);
         let mut failure = Self::of_error(error);
         if is_lost && !was_body_polled {
             failure.reach = Reach::Unwritten;
+        } else if is_excluded {
+            failure.reach = Reach::TurnedAway;
         }
         failure
     }

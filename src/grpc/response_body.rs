@@ -2,7 +2,6 @@
 
 use super::config::Codes;
 use super::plan::Tokens;
-use super::request_body::{Messages, ReaderId};
 use super::status::{code_in, pushback, to_status};
 use crate::attempt::{ErrorClass, ErrorKind};
 use crate::error::Error;
@@ -21,7 +20,7 @@ pin_project! {
         #[pin]
         pub(super) inner: Option<B>,
         pub(super) deadline: Option<Pin<Box<Sleep>>>,
-        pub(super) request: (Messages, ReaderId),
+        pub(super) abandon_request: Box<dyn Fn() + Send>,
         // Taken when the status is counted.
         pub(super) tokens: Option<(Tokens, Codes)>,
     }
@@ -46,7 +45,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Body for ResponseBody<B> {
         }
         if this.deadline.as_mut().is_some_and(|timer| timer.as_mut().poll(cx).is_ready()) {
             this.inner.set(None);
-            this.request.0.abandon(this.request.1);
+            (this.abandon_request)();
             let error = Error::new(ErrorKind::Deadline, ErrorClass::MaybeProcessed);
             return Poll::Ready(Some(Err(to_status(error))));
         }

@@ -5,7 +5,7 @@
 //! a further hop, its future wakes itself and returns `Pending`.
 
 use crate::redirect::may_leave_origin;
-use crate::util::credential::is_credential;
+use crate::util::credential;
 use crate::util::lock;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
@@ -180,7 +180,7 @@ fn copy(request: &Request) -> Request {
 }
 
 fn is_secret(name: &HeaderName, is_sensitive: bool) -> bool {
-    is_sensitive || KEPT_BY_REQWEST.contains(name) || is_credential(name.as_ref())
+    is_sensitive || KEPT_BY_REQWEST.contains(name) || credential::is_secret(name.as_str())
 }
 
 fn secrets(headers: &HeaderMap) -> impl Iterator<Item = &HeaderName> {

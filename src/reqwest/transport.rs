@@ -2,9 +2,12 @@
 
 use super::RequestBody;
 use super::redirects::{self, OwnClient, Trip};
-use crate::attempt::{ErrorClass, ErrorKind, Health, Load, Outcome, Redirected};
-use crate::error::{Error, chain};
+use crate::attempt::{ErrorClass, ErrorKind, Health, Journey, Load, Outcome, Redirected};
+use crate::error::{Error, chain, is_unsent_but_for_head};
+use crate::util::credential::CredentialsRemoved;
+use http::header::{ACCEPT_ENCODING, HeaderValue};
 use http::{Request, Response};
+use http_body::Body as _;
 use reqwest::{Body, ResponseBuilderExt};
 use std::error::Error as _;
 use std::pin::Pin;
@@ -50,6 +53,14 @@ async fn send(mut request: Request<RequestBody>) -> Result<Response<Body>, Error
     let route: Route = request.extensions_mut().remove().ok_or_else(|| {
         unsendable("a layer dropped the request's extensions, which name its client")
     })?;
+    if request.extensions().get::<CredentialsRemoved>().is_some() {
+        redirects::blank(request.headers_mut(), &route.default_secrets()?);
+    }
+    if Journey::of(request.extensions()).is_some_and(|journey| journey.resumer.is_some()) {
+        // reqwest would decode the body unseen, and ranges count the encoded bytes.
+        let identity = HeaderValue::from_static("identity");
+        request.headers_mut().entry(ACCEPT_ENCODING).or_insert(identity);
+    }
     let mut request =
         reqwest::Request::try_from(request.map(RequestBody::into_reqwest)).map_err(of_any_hop)?;
     // The round trip gives every request a body, which middleware further in would notice.
@@ -86,6 +97,18 @@ async fn send(mut request: Request<RequestBody>) -> Result<Response<Body>, Error
 }
 
 impl Route {
+    fn default_secrets(&self) -> Result<Vec<http::HeaderName>, Error> {
+        match self {
+            Self::Own(client) => Ok(client.default_secrets.clone()),
+            Self::Foreign(client) => Ok(redirects::default_secrets(client)),
+            #[cfg(feature = "reqwest-middleware")]
+            Self::Middleware(_) => Err(unsendable(
+                "a middleware cannot keep its client's default headers from an endpoint that has \
+                 other credentials; send through `Stack::client`, which can",
+            )),
+        }
+    }
+
     async fn execute(
         self,
         mut request: reqwest::Request,
@@ -95,9 +118,12 @@ impl Route {
             // After a GOAWAY reqwest sends again what it can copy, though the head may have left.
             *request.body_mut() = Some(Body::wrap(String::new()));
         }
+        let has_body = request.body().and_then(|body| body.size_hint().exact()) > Some(0);
         match self {
             Self::Own(client) => match client.execute(request).await {
-                Trip::Direct(result) => Trip::Direct(result.map_err(of_first_hop)),
+                Trip::Direct(result) => {
+                    Trip::Direct(result.map_err(|it| of_first_hop(it, has_body)))
+                }
                 Trip::Redirected(result) => Trip::Redirected(result.map_err(of_any_hop)),
                 Trip::Halted => Trip::Halted,
             },
@@ -135,10 +161,13 @@ pub(super) fn of_any_hop(error: reqwest::Error) -> Error {
 }
 
 /// For a request that is known to have followed no redirect.
-fn of_first_hop(error: reqwest::Error) -> Error {
+fn of_first_hop(error: reqwest::Error, has_body: bool) -> Error {
     let mut ours = Error::like(&error);
     // The classifier doubts whatever passed through reqwest, so ask it about the rest of the chain.
-    let is_unsent = |source| Error::like(source).class() == ErrorClass::NeverSent;
+    let is_unsent = |source| {
+        Error::like(source).class() == ErrorClass::NeverSent
+            || has_body && is_unsent_but_for_head(source)
+    };
     if ours.class() == ErrorClass::MaybeProcessed && error.source().is_some_and(is_unsent) {
         ours = ours.with_class(ErrorClass::NeverSent);
     }

@@ -54,6 +54,7 @@ impl StandardLayer {
             classifiers: Vec::new(),
             limits: Limits {
                 attempt: limit,
+                is_attempt_default: true,
                 idle: limit,
                 reads_rejections: true,
                 reads_first_event: false,
@@ -140,13 +141,13 @@ impl<M> StandardLayer<M> {
     }
 
     /// How long one attempt may take to get the head of its response; 30 s by default. `None` is
-    /// no limit.
+    /// no limit. Under `GrpcLayer`, a call's deadline takes the place of the default.
     ///
     /// Under [`replay_bodies`](RetryLayer::replay_bodies) the time starts again whenever the
     /// connection takes a piece of the body, so an upload that moves is never cut. A body that is
     /// cloned goes to the client unwatched, and is given a second more for each 64 KiB.
     pub fn attempt_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
-        self.limits.attempt = limit.into();
+        (self.limits.attempt, self.limits.is_attempt_default) = (limit.into(), false);
         self
     }
 

@@ -35,6 +35,7 @@ const MIN_UPLOAD_RATE: u64 = 64 * 1024;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub(super) attempt: Option<Duration>,
+    pub(super) is_attempt_default: bool,
     pub(super) idle: Option<Duration>,
     pub(super) reads_rejections: bool,
     pub(super) reads_first_event: bool,
@@ -72,6 +73,10 @@ where
     fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
         let (head, body) = request.into_parts();
         let (size, upload, mut limits) = (body.size(), body.progress(), self.shared.limits);
+        let journey = Journey::of(&head.extensions);
+        if limits.is_attempt_default && journey.is_some_and(|it| it.may_take_until_deadline) {
+            limits.attempt = None;
+        }
         if let Some(own) = head.extensions.get::<RetryOverride>() {
             limits.attempt = own.attempt_timeout.unwrap_or(limits.attempt);
             limits.idle = own.idle_timeout.unwrap_or(limits.idle);
@@ -79,7 +84,7 @@ where
         let unwatched = size.filter(|_| upload.is_none()).map_or(0, |size| size / MIN_UPLOAD_RATE);
         let attempt =
             limits.attempt.map(|limit| limit.saturating_add(Duration::from_secs(unwatched)));
-        let for_failover = Journey::of(&head.extensions).and_then(|journey| journey.send_timeout);
+        let for_failover = journey.and_then(|journey| journey.send_timeout);
         Sending {
             gets_body: method_gets_body(&head.method),
             has_body: size.is_some_and(|size| size > 0),

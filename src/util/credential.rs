@@ -73,8 +73,13 @@ pub(crate) fn is_credential(header: &[u8]) -> bool {
         || header.ends_with(b"-token")
 }
 
+/// Request extension: its credentials were for another server, and so are a client's default ones.
+#[derive(Clone, Copy)]
+pub(crate) struct CredentialsRemoved;
+
 /// Removes all that may be a credential: sensitive headers, and headers and parameters by their names.
 pub(crate) fn remove_credentials(request: &mut Parts) {
+    request.extensions.insert(CredentialsRemoved);
     let headers = request.headers.iter();
     let secret = headers.filter(|(name, value)| value.is_sensitive() || is_secret(name.as_str()));
     for name in secret.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
@@ -89,7 +94,8 @@ pub(crate) fn remove_credentials(request: &mut Parts) {
     request.uri = uri.try_into().expect("it has the parts of a valid one");
 }
 
-fn is_secret(name: &str) -> bool {
+/// Whether the name of a header or a parameter may be that of a credential.
+pub(crate) fn is_secret(name: &str) -> bool {
     let mut spaced = String::new();
     for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
         if before.is_lowercase() && letter.is_uppercase() {

@@ -1,7 +1,7 @@
 //! What is and is not sent again when reqwest fails.
 
 use crate::support::no_wait;
-use crate::support::server::refusing;
+use crate::support::server::{Server, read_through, refusing};
 use crate::upstream::{Recorder, builder, client, history, resetting, stream};
 use reqwest::redirect::Policy;
 use std::error::Error as _;
@@ -120,5 +120,26 @@ async fn errors_hold_no_query() {
         let error = Stack::new(no_wait()).send(get).await.unwrap_err();
         assert!(error.source().unwrap().is::<reqwest::Error>());
         assert!(!format!("{error} {error:?}").contains("hunter2"), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_go_away_lets_our_client_repeat_a_post_only_if_it_has_a_body() {
+    use tokio::io::AsyncWriteExt;
+    /// An empty SETTINGS, and a GOAWAY that admits no stream.
+    const FRAMES: &[u8] = b"\0\0\0\x04\0\0\0\0\0\0\0\x08\x07\0\0\0\0\0\0\0\0\0\0\0\0\0";
+    let server = Server::tcp(|_, mut stream| async move {
+        // The header of a HEADERS frame for stream 1 ends so.
+        read_through(&mut stream, "SM\r\n\r\n").await;
+        read_through(&mut stream, "\0\0\0\x01").await;
+        stream.write_all(FRAMES).await.unwrap();
+        let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
+    })
+    .await;
+    for (body, expected) in [("order", (2, Stop::Exhausted)), ("", (1, Stop::NotIdempotent))] {
+        let builder = builder().http2_prior_knowledge().pool_max_idle_per_host(0);
+        let client = Stack::new(no_wait().max_retries(1)).client(builder, Policy::none()).unwrap();
+        let error = client.send(|http| http.post(server.url("/")).body(body)).await.unwrap_err();
+        assert_eq!(ending(&error), expected, "{error:?}");
     }
 }

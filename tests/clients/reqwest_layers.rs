@@ -143,3 +143,12 @@ async fn our_client_is_a_service_of_reqwests_requests() {
     let response = tokio::spawn(tower::ServiceExt::oneshot(ours, get())).await.unwrap();
     assert_eq!(response.unwrap().text().await.unwrap(), "reply 4");
 }
+
+#[tokio::test]
+async fn a_download_that_may_be_resumed_asks_for_no_compression() {
+    let (upstream, stack) = (Recorder::start(&["200"]).await, Stack::new(ResumeLayer::new()));
+    stack.send(client().get(upstream.url())).await.unwrap();
+    stack.send(client().get(upstream.url()).header("accept-encoding", "gzip")).await.unwrap();
+    let asked = upstream.requests().into_iter().map(|it| it.headers()["accept-encoding"].clone());
+    assert_eq!(Vec::from_iter(asked), ["identity", "gzip"]);
+}

@@ -186,3 +186,33 @@ async fn a_failure_after_a_redirect_does_not_count_against_the_first_origin() {
         assert_eq!(home.requests(), 10 * 5 + 1);
     }
 }
+
+#[tokio::test]
+async fn a_clients_default_credentials_reach_only_the_endpoints_that_have_none() {
+    for (way, has_own) in WAYS.into_iter().flat_map(|way| [(way, true), (way, false)]) {
+        let (first, second) = (Recorder::start(&["503"]).await, Recorder::start(&["200"]).await);
+        let mut endpoints = [&first, &second].map(|server| Endpoint::new(&server.url()).unwrap());
+        if has_own {
+            endpoints[1] =
+                endpoints[1].clone().credential("api-key".parse().unwrap(), "own".parse().unwrap());
+        }
+        let stack = Stack::new(standard().failover(FailoverLayer::new(endpoints).unwrap()));
+        let mut defaults = headers("authorization:a | x-auth-key:a | x-plain:a | x-team:blue");
+        defaults.get_mut("x-plain").unwrap().set_sensitive(true);
+        let builder = builder().default_headers(defaults);
+        let result = way.send_with(builder, &stack, client().get(first.url())).await;
+        if way == Way::Middleware && has_own {
+            assert!(result.unwrap_err().to_string().contains("Stack::client"));
+            assert_eq!(second.server.connections(), 0);
+            continue;
+        }
+        assert_eq!(result.unwrap().status(), 200);
+        let seen = second.requests().remove(0).into_parts().0.headers;
+        let of_first = seen.values().filter(|value| *value == "a").count();
+        assert_eq!(
+            (of_first, seen.contains_key("api-key")),
+            (if has_own { 0 } else { 3 }, has_own)
+        );
+        assert_eq!(seen["x-team"], "blue");
+    }
+}

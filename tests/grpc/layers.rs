@@ -174,6 +174,25 @@ async fn a_message_that_is_too_large_slows_no_call() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_calls_deadline_replaces_the_default_attempt_timeout_but_not_one_that_was_set() {
+    let plain = || standard(RetryLayer::new());
+    for (standard, step, expected) in [
+        (plain(), "0 after:45000", (Code::Ok, secs(45.0))),
+        (plain(), "0 after:500000", (Code::DeadlineExceeded, secs(120.0))),
+        (
+            plain().attempt_timeout(secs(30.0)),
+            "0 after:45000",
+            (Code::DeadlineExceeded, secs(30.0)),
+        ),
+    ] {
+        let (server, start) = (Scripted::new(&[step]), Instant::now());
+        let code =
+            call_within(&around(&retrying(3), &standard, &server.channel), Some(120_000)).await;
+        assert_eq!((code, start.elapsed()), expected, "{step}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_timeouts_of_other_layers_are_deadline_exceeded() {
     let plain = standard(RetryLayer::new());
     let hurried = standard(RetryLayer::new().deadline(secs(2.0)));
