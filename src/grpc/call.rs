@@ -3,7 +3,9 @@
 use super::plan::{Failure, Plan, Reach, Step};
 use super::response_body::ResponseBody;
 use super::status::{code_of_head, name, write_timeout};
-use crate::attempt::{Attempt, Ending, ErrorClass, ErrorKind, History, Journey, Previous, Stop};
+use crate::attempt::{
+    Attempt, Ending, ErrorClass, ErrorKind, History, Journey, Previous, RetryOverride, Stop,
+};
 use crate::body::{ReaderId, Recording};
 use crate::error::Error;
 use crate::telemetry::grpc::{self as telemetry, AttemptKind};
@@ -159,7 +161,10 @@ where
         if let Some(at) = deadline {
             write_timeout(&mut head.headers, at.saturating_duration_since(now));
         }
+        let own = head.extensions.get::<RetryOverride>().and_then(|own| own.max_outage_wait);
         let journey = Journey::edit(&mut head.extensions);
+        // gRPC calls fail fast while their server is down, unless they ask to wait.
+        journey.outage_wait.get_or_insert((own.unwrap_or_default(), None));
         (journey.deadline, journey.may_take_until_deadline) = (deadline, deadline.is_some());
         // A retry layer further in must send once, or the two layers' attempts would multiply.
         journey.is_retried_outside |=

@@ -190,6 +190,12 @@ impl GrpcClassifier {
 
 impl Classify for GrpcClassifier {
     fn classify(&self, result: AttemptResult<'_>, default: Outcome) -> Outcome {
+        // One connection carries every call, so its end fails many at once. If the server is down,
+        // the next connection shows it.
+        let kind = result.error().map(|error| Error::like(error).kind());
+        if matches!(kind, Some(ErrorKind::Closed | ErrorKind::StreamRefused)) {
+            return default.with_health(Health::Unknown);
+        }
         let Some(headers) = result.response().map(|it| it.headers()) else { return default };
         let (health, load) = match code_in(headers) {
             None | Some(Code::Ok) => return default,

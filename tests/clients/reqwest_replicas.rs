@@ -25,9 +25,10 @@ async fn a_hook_sees_the_bytes_of_a_request_and_of_its_hedge() {
         attempt.head_mut().headers.insert("x-body", bytes);
         Ok(attempt)
     });
-    let layer = StandardLayer::new().hedge(HedgeLayer::new().delay(secs(0.1))).prepare(echo);
+    let layer =
+        StandardLayer::new().hedge(HedgeLayer::new().writes(true).delay(secs(0.1))).prepare(echo);
     let response = Stack::new(layer).send(client().put(upstream.url()).json(&[7])).await.unwrap();
-    assert!(response.extensions().get::<tower_http_retry::History>().is_none());
+    assert_eq!(response.text().await.unwrap(), "reply 2");
     assert_eq!(upstream.server.requests(), 2);
     assert!(
         upstream.requests().iter().all(|it| it.headers()["x-body"] == "[7]" && it.body() == "[7]")

@@ -50,6 +50,12 @@ fn cause(status: &Status) -> &Error {
     status.source().unwrap().downcast_ref().unwrap()
 }
 
+/// The breaker and the throttle both learn of an outage, and either may be the first to refuse.
+fn is_refusal(status: &Status) -> bool {
+    status.code() == Code::Unavailable
+        && matches!(cause(status).kind(), ErrorKind::CircuitOpen | ErrorKind::Throttled)
+}
+
 /// A call that the retry layer would repeat too.
 async fn idempotent(client: &impl Client) -> Status {
     let mut request = ping(None);
@@ -122,9 +128,10 @@ async fn unavailable_opens_the_breaker_and_other_codes_do_not() {
 #[tokio::test(start_paused = true)]
 async fn the_refusal_of_an_outer_layer_is_unavailable_too() {
     let server = Scripted::new(&["14"]);
-    let client = within(&json!({}), &standard(RetryLayer::new().max_retries(0)), &server.channel);
+    let at_once = RetryLayer::new().max_retries(0).max_outage_wait(secs(0.0));
+    let client = within(&json!({}), &standard(at_once), &server.channel);
     let status = twentieth(&client).await;
-    assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
+    assert!(is_refusal(&status), "{status:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,7 +142,7 @@ async fn resource_exhausted_holds_other_calls_for_its_pushback() {
         let server = Scripted::new(&[step, "0"]);
         let client = ServiceBuilder::new()
             .layer(layer(&json!({})))
-            .layer(ThrottleLayer::new())
+            .layer(ThrottleLayer::new().hold_whole_origin(true))
             .layer(ClassifyLayer::new(GrpcClassifier::new()))
             .service(server.channel.clone());
         assert_ne!(call(&client).await, Code::Ok);
@@ -230,25 +237,23 @@ async fn a_call_through_the_whole_stack_can_be_spawned() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_breaker_learns_through_the_whole_stack_under_a_policy() {
+async fn an_outage_is_learned_through_the_whole_stack_under_a_policy() {
     let server = Scripted::new(&["14"]);
     let status =
         twentieth(&around(&retrying(3), &standard(RetryLayer::new()), &server.channel)).await;
-    assert_eq!((status.code(), cause(&status).kind()), (Code::Unavailable, ErrorKind::CircuitOpen));
+    assert!(is_refusal(&status), "{status:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn two_channels_under_one_layer_share_no_breaker_and_no_hold() {
-    for (step, kind) in
-        [("14", ErrorKind::CircuitOpen), ("8 pushback:3600000", ErrorKind::Throttled)]
-    {
+    for step in ["14", "8 pushback:3600000"] {
         let standard = standard(RetryLayer::new().max_retries(0));
         let (failing, healthy) = (Scripted::new(&[step]), Scripted::new(&["0"]));
         let [one, other] =
             [&failing, &healthy].map(|it| around(&json!({}), &standard, &it.channel));
-        assert_eq!(cause(&twentieth(&one).await).kind(), kind);
+        assert!(is_refusal(&twentieth(&one).await));
         let start = Instant::now();
         assert_eq!((call(&other).await, start.elapsed()), (Code::Ok, secs(0.0)), "{step}");
-        assert_eq!(cause(&unary(&one, ECHO, ping(None)).await.unwrap_err()).kind(), kind);
+        assert!(is_refusal(&unary(&one, ECHO, ping(None)).await.unwrap_err()));
     }
 }

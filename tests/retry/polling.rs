@@ -60,9 +60,11 @@ impl Service<Request<String>> for Strict {
 #[tokio::test(start_paused = true)]
 async fn every_attempt_waits_for_readiness() {
     let inner = Strict::new();
-    let mut layered = task::spawn(exact().layer(inner.clone()).oneshot(Request::new(String::new())));
-    let mut policed =
-        task::spawn(tower::retry::Retry::new(exact(), inner.clone()).oneshot(Request::new(String::new())));
+    let mut layered =
+        task::spawn(exact().layer(inner.clone()).oneshot(Request::new(String::new())));
+    let mut policed = task::spawn(
+        tower::retry::Retry::new(exact(), inner.clone()).oneshot(Request::new(String::new())),
+    );
     for (readiness, calls) in
         [(Poll::Pending, 0), (Poll::Ready(Ok(())), 2), (Poll::Pending, 2), (Poll::Ready(Ok(())), 4)]
     {
@@ -103,7 +105,8 @@ async fn an_endless_or_stalled_discarded_body_delays_nothing() {
             });
             ready(Response::builder().status(503).body(StreamBody::new(frames)))
         });
-        let mut call = task::spawn(exact().max_retries(1).layer(inner).oneshot(Request::new(String::new())));
+        let mut call =
+            task::spawn(exact().max_retries(1).layer(inner).oneshot(Request::new(String::new())));
         assert!(call.poll().is_pending());
         advance(secs(0.5)).await;
         assert!(assert_ready!(call.poll()).is_ok());
