@@ -48,10 +48,6 @@ async fn each_call_is_carried_out_once<C: Client>(wrap: impl Fn(Channel) -> C) {
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn no_call_fails_and_none_is_carried_out_twice() {
     each_call_is_carried_out_once(|channel| layer(&json!({})).layer(channel)).await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
-async fn nor_with_the_other_layers() {
     let stack = |channel| around(&json!({}), &standard(RetryLayer::new()), &channel);
     each_call_is_carried_out_once(stack).await;
 }
