@@ -27,6 +27,7 @@ pub use crate::origin::{CircuitState, ResponseFuture};
 
 use crate::error::Error;
 use crate::origin::{Desk, Gate, KeyFn, Table, Thresholds};
+use crate::telemetry::Name;
 use crate::util::{SettingError, take_ready};
 use http::request::Parts;
 use http::{Request, Response, Uri};
@@ -47,6 +48,7 @@ pub struct BreakerLayer {
     pub(crate) table: Arc<OnceLock<Arc<Table>>>,
     thresholds: Thresholds,
     key: Option<Arc<KeyFn>>,
+    pub(crate) name: Name,
 }
 
 impl BreakerLayer {
@@ -95,6 +97,11 @@ impl BreakerLayer {
         Self { key: Some(Arc::new(key)), ..self }
     }
 
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
+    }
+
     /// The state of the circuit for a URL's origin or route, or for a [key](Self::key). Anything
     /// else has a closed one.
     pub fn state(&self, url_or_key: &str) -> CircuitState {
@@ -112,6 +119,7 @@ impl BreakerLayer {
         if let Some(host) = host.filter(|host| Arc::ptr_eq(&host.table, table)) {
             return vec![Desk { is_breaker: true, ..host.clone() }];
         }
+        table.set_name(self.name);
         let own = Desk {
             table: table.clone(),
             key: self.key.clone(),

@@ -26,7 +26,7 @@ use crate::backoff::Backoff;
 use crate::body::Resend;
 use crate::error::{Answer, Error, attach_outcome};
 use crate::origin::{Channel, Origin, Table};
-use crate::telemetry;
+use crate::telemetry::{self, Name};
 use crate::util::SettingError;
 use http::{Request, Response, request::Parts};
 use pin_project_lite::pin_project;
@@ -51,6 +51,7 @@ pub struct HedgeLayer {
     hedges_writes: bool,
     idempotence: Idempotence,
     channel: Channel,
+    pub(crate) name: Name,
 }
 
 impl HedgeLayer {
@@ -65,6 +66,7 @@ impl HedgeLayer {
             hedges_writes: false,
             idempotence,
             channel: Channel::new(),
+            name: Name::default(),
         }
     }
 
@@ -93,6 +95,11 @@ impl HedgeLayer {
     /// A single request opts in with [`RetryOverride::idempotent`].
     pub fn writes(self, hedge: bool) -> Self {
         Self { hedges_writes: hedge, ..self }
+    }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
     }
 
     /// For a `StandardLayer`: with its records and its retry layer's rules.
@@ -297,7 +304,12 @@ where
             return None;
         }
         log.count_copy(1);
-        telemetry::hedging(&uri, delay.duration(), self.settings.delay.is_none());
+        telemetry::hedging(
+            self.settings.name,
+            &uri,
+            delay.duration(),
+            self.settings.delay.is_none(),
+        );
         result
     }
 

@@ -35,6 +35,7 @@ use crate::attempt::StatusSet;
 use crate::backoff::MAX_RETRY_AFTER;
 use crate::error::Error;
 use crate::origin::{Desk, Gate, KeyFn, Limits, OriginSnapshot, Table};
+use crate::telemetry::Name;
 use crate::util::{SettingError, take_ready};
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
@@ -55,6 +56,7 @@ pub struct ThrottleLayer {
     pub(crate) table: Arc<Table>,
     limits: Limits,
     key: Option<Arc<KeyFn>>,
+    pub(crate) name: Name,
 }
 
 impl ThrottleLayer {
@@ -165,6 +167,11 @@ impl ThrottleLayer {
         self
     }
 
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
+    }
+
     /// The state of a URL's origin or of a [key](Self::key), if the throttle has one.
     pub fn state(&self, url_or_key: &str) -> Option<OriginSnapshot> {
         self.table.find(url_or_key).first().map(|origin| origin.snapshot(None))
@@ -183,6 +190,7 @@ impl ThrottleLayer {
     /// Puts the settings in force.
     pub(crate) fn desk(&self) -> Desk {
         self.table.set_limits(&self.limits);
+        self.table.set_name(self.name);
         Desk {
             table: self.table.clone(),
             key: self.key.clone(),

@@ -30,6 +30,8 @@ pub struct Outcome {
     pub(crate) can_queue: bool,
     /// A hedge or a failover sent another copy, which may have been carried out.
     pub(crate) copy_may_have_run: bool,
+    /// The token that the attempt carried has heard that it was refused.
+    pub(crate) is_known_to_token: bool,
     /// The place of the one endpoint that knows the request's idempotency key.
     pub(crate) bound_to: Option<u16>,
 }
@@ -80,6 +82,7 @@ impl Outcome {
         is_in_wave: false,
         can_queue: false,
         copy_may_have_run: false,
+        is_known_to_token: false,
         bound_to: None,
     };
 

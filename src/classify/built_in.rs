@@ -1,7 +1,7 @@
 //! What a response or an error means when no rule says otherwise.
 
 use crate::attempt::{AttemptResult, ErrorClass, Health, Load, Outcome, ResponseView, Verdict};
-use crate::attempt::{is_failure, is_transient};
+use crate::attempt::{Redirected, is_failure, is_transient};
 use crate::error::Error;
 use crate::hint;
 use http::{HeaderMap, StatusCode, response::Parts};
@@ -79,7 +79,14 @@ fn of_failure(response: ResponseView<'_>) -> Outcome {
         retry_after,
         ..Outcome::SUCCESS
     };
-    if let Some(verdict) = server_verdict(headers) {
+    // After a redirect, the request itself has been carried out.
+    if status == StatusCode::PAYMENT_REQUIRED && response.extensions().get::<Redirected>().is_none()
+    {
+        outcome.verdict = Verdict::elsewhere();
+    }
+    // What the server says of a 401 holds for the same credential, and not for a renewed one.
+    let is_heeded = |verdict: &Verdict| verdict.retry || status != StatusCode::UNAUTHORIZED;
+    if let Some(verdict) = server_verdict(headers).filter(is_heeded) {
         outcome = outcome.with_verdict(verdict);
     }
     if outcome.is_vetoed() && outcome.load != Load::Accepted {

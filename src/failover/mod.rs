@@ -32,6 +32,7 @@ use crate::attempt::Idempotence;
 use crate::body::Resend;
 use crate::error::{Answer, Error};
 use crate::origin::Table;
+use crate::telemetry::Name;
 use crate::util::origin::origin;
 use crate::util::{SettingError, take_ready};
 use http::{Request, Response, Uri};
@@ -58,6 +59,7 @@ pub struct FailoverLayer {
     has_gate: bool,
     idempotence: Idempotence,
     are_keys_shared: bool,
+    pub(crate) name: Name,
 }
 
 impl FailoverLayer {
@@ -74,14 +76,19 @@ impl FailoverLayer {
                 "there must be at least one, and at most 1,000",
             ));
         }
-        let (table, idempotence) = Default::default();
-        Ok(Self { endpoints, table, has_gate: false, idempotence, are_keys_shared: false })
+        let (table, idempotence, name) = Default::default();
+        Ok(Self { endpoints, table, has_gate: false, idempotence, are_keys_shared: false, name })
     }
 
     /// Says that the endpoints have one store of idempotency keys. Otherwise a write that is
     /// repeatable only by its `Idempotency-Key` stays with the endpoint that may have carried it out.
     pub fn shared_idempotency_keys(self, are_shared: bool) -> Self {
         Self { are_keys_shared: are_shared, ..self }
+    }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
     }
 
     /// For a `StandardLayer`: with its records and its retry layer's rules.

@@ -206,7 +206,13 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         if let Some(next) = next.filter(|next| *next != index) {
             let [from, to] =
                 [index, next].map(|it| &self.settings.endpoints[self.standings[it].0].url);
-            telemetry::failing_over(from, to, result.as_ref().ok().map(Response::status), kind);
+            telemetry::failing_over(
+                self.settings.name,
+                from,
+                to,
+                result.as_ref().ok().map(Response::status),
+                kind,
+            );
         }
         if next.is_some() && !is_refusal && !self.journey().is_hedge {
             self.log.record(Activity::Wire, self.log.end_send(began.elapsed()));
@@ -266,7 +272,12 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         if let Some(wait) = outcome.retry_after.filter(|wait| !outcome.is_paced && !wait.is_zero())
             && self.settings.table.named(&endpoint.origin).hold(wait)
         {
-            telemetry::holding_endpoint(&endpoint.url, outcome.hold_reason(), wait);
+            telemetry::holding_endpoint(
+                self.settings.name,
+                &endpoint.url,
+                outcome.hold_reason(),
+                wait,
+            );
         }
     }
 

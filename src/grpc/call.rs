@@ -8,6 +8,7 @@ use crate::attempt::{
 };
 use crate::body::{ReaderId, Recording};
 use crate::error::Error;
+use crate::telemetry::Name;
 use crate::telemetry::grpc::{self as telemetry, AttemptKind};
 use bytes::Bytes;
 use http::{HeaderName, Request, Response, request::Parts};
@@ -28,6 +29,7 @@ pub(super) struct Call<S, F> {
     head: Parts,
     messages: Recording<Body>,
     plan: Plan,
+    layer: Name,
     deadline: Option<Pin<Box<Sleep>>>,
     /// Runs until the plan's next attempt is due.
     timer: Option<Pin<Box<Sleep>>>,
@@ -60,12 +62,14 @@ where
         messages: Recording<Body>,
         plan: Plan,
         deadline: Option<Instant>,
+        layer: Name,
     ) -> Self {
         let mut call = Self {
             service,
             head,
             messages,
             plan,
+            layer,
             deadline: deadline.map(|at| Box::pin(sleep_until(at))),
             timer: None,
             repeats: Vec::new(),
@@ -178,7 +182,7 @@ where
             journey.max_wait = Some(Duration::ZERO);
         }
         let (reader, body) = self.messages.reader();
-        telemetry::attempt_begun(&self.head.uri, kind);
+        telemetry::attempt_begun(self.layer, &self.head.uri, kind);
         let response = Box::pin(self.service.call(Request::from_parts(head, Body::new(body))));
         self.in_flight.push(InFlight { response, reader, previous_attempts });
     }
@@ -248,7 +252,7 @@ where
             wait.is_some() && (matches!(step, Step::Repeat) || self.in_flight.is_empty());
         self.record(failure.ending(), failure.named_wait(), wait);
         if let Some(ended) = self.ended.last().filter(|_| is_retry) {
-            telemetry::retrying(&self.head.uri, ended, name(failure.code));
+            telemetry::retrying(self.layer, &self.head.uri, ended, name(failure.code));
         }
         match step {
             Step::Repeat => self.repeats.push(attempt.previous_attempts),
@@ -319,7 +323,7 @@ where
     fn history(&mut self, code: Option<Code>, stop: Stop) -> History {
         let attempts = std::mem::take(&mut self.ended);
         if let Some(last) = attempts.last() {
-            telemetry::stopped(&self.head.uri, last, code.map(name), stop);
+            telemetry::stopped(self.layer, &self.head.uri, last, code.map(name), stop);
         }
         History { attempts, stop, write_may_have_succeeded: false }
     }

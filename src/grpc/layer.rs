@@ -6,6 +6,7 @@ use super::plan::{Plan, Tokens};
 use super::status::{read_timeout, to_status};
 use crate::attempt::{Journey, RetryOverride, Stop};
 use crate::body::Recording;
+use crate::telemetry::Name;
 use crate::util::{SettingError, clock};
 use bytes::Bytes;
 use http::{Request, Response, request::Parts};
@@ -24,6 +25,7 @@ use tower::{BoxError, Layer, Service};
 pub struct GrpcLayer {
     config: Arc<ServiceConfig>,
     limits: Limits,
+    name: Name,
 }
 
 impl GrpcLayer {
@@ -35,7 +37,7 @@ impl GrpcLayer {
             max_retry_after: crate::backoff::MAX_RETRY_AFTER,
             replay_bytes: 256 * 1024,
         };
-        Self { config: Arc::default(), limits }
+        Self { config: Arc::default(), limits, name: Name::default() }
     }
 
     /// A layer that follows the JSON of a service config.
@@ -76,6 +78,11 @@ impl GrpcLayer {
         self.limits.replay_bytes = bytes;
         self
     }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
+    }
 }
 
 impl Default for GrpcLayer {
@@ -89,7 +96,7 @@ impl<S> Layer<S> for GrpcLayer {
 
     fn layer(&self, inner: S) -> Self::Service {
         let tokens = Tokens::new(self.config.throttling);
-        Grpc { inner, config: self.config.clone(), limits: self.limits, tokens }
+        Grpc { inner, config: self.config.clone(), limits: self.limits, name: self.name, tokens }
     }
 }
 
@@ -100,6 +107,7 @@ pub struct Grpc<S> {
     inner: S,
     config: Arc<ServiceConfig>,
     limits: Limits,
+    name: Name,
     tokens: Tokens,
 }
 
@@ -144,7 +152,9 @@ where
         // The call takes the instance that was polled ready.
         let unready = self.inner.clone();
         let ready = std::mem::replace(&mut self.inner, unready);
-        ResponseFuture(Box::pin(Call::start(ready, head, messages, plan, deadline).run()))
+        ResponseFuture(Box::pin(
+            Call::start(ready, head, messages, plan, deadline, self.name).run(),
+        ))
     }
 }
 

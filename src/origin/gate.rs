@@ -11,7 +11,7 @@ use crate::attempt::{
 };
 use crate::attempt::{Health, Outcome, Verdict};
 use crate::error::{Answer, Error, attach_log};
-use crate::telemetry;
+use crate::telemetry::{self, Name};
 use crate::util::{Closed, Closing, lock};
 use http::request::Parts;
 use http::{Request, Response};
@@ -176,6 +176,7 @@ struct Wait {
     /// The desk that the waiter is at.
     desk: usize,
     since: Instant,
+    layer: Name,
     log: Log,
     /// `None` once the wait is over.
     logged: Option<Waiting>,
@@ -264,7 +265,7 @@ fn poll_leave<S: Service<Request<B>, Error: Into<BoxError>> + Clone, B>(
                 Leave::Later(waiter) => {
                     // Give up what `poll_ready` reserved, or a waiting origin would starve the others.
                     *service = service.clone();
-                    let wait = wait.get_or_insert_with(|| Wait::new(gate, head, waiter.reason));
+                    let wait = wait.get_or_insert_with(|| Wait::new(gate, head, &waiter));
                     (wait.waiter, wait.desk, wait.is_reserving) = (Some(waiter), desk, false);
                     continue;
                 }
@@ -279,13 +280,14 @@ fn poll_leave<S: Service<Request<B>, Error: Into<BoxError>> + Clone, B>(
 
 impl Wait {
     #[cold]
-    fn new(gate: &Gate, head: &Parts, reason: Activity) -> Box<Self> {
+    fn new(gate: &Gate, head: &Parts, waiter: &Waiter) -> Box<Self> {
         let log = Journey::of(&head.extensions).map(|it| it.log.clone()).unwrap_or_default();
         Box::new(Self {
             waiter: None,
             desk: 0,
             since: Instant::now(),
-            logged: Some(log.wait(reason)),
+            logged: Some(log.wait(waiter.reason)),
+            layer: waiter.origin.layer(),
             log,
             closed: gate.closing.as_ref().map(Closing::closed),
             is_reserving: false,
@@ -348,7 +350,7 @@ impl Wait {
     fn end(&mut self) {
         (self.waiter, self.closed) = (None, None);
         if self.logged.take().is_some() {
-            telemetry::queued_for(self.since.elapsed());
+            telemetry::queued_for(self.layer, self.since.elapsed());
         }
     }
 }

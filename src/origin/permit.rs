@@ -29,7 +29,7 @@ impl Permit {
     #[inline]
     pub(super) fn new(origin: Arc<Origin>, demand: Demand, ticket: Ticket) -> Self {
         if ticket.is_probe {
-            telemetry::circuit_probed();
+            telemetry::circuit_probed(origin.layer());
         }
         Self { origin, demand, ticket, reported: None, is_in_flight: true, earlier: None }
     }

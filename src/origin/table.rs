@@ -8,7 +8,7 @@ use super::record::{Changes, Limits, Record, Report, Settings, Thresholds, Ticke
 use super::scope::Scope;
 use super::snapshot::OriginSnapshot;
 use super::waiter::check;
-use crate::telemetry;
+use crate::telemetry::{self, Name, OriginName};
 use crate::util::origin::{origin, write_origin};
 use crate::util::{clock, hash, lock};
 use http::Uri;
@@ -56,6 +56,7 @@ pub(super) struct State {
     pub(super) record: Record,
     pub(super) queue: Queue,
     hedging: Option<Box<Hedging>>,
+    layer: Name,
     /// The rate after the last wave, and when that ended.
     logged_pace: (f64, Option<f64>),
     #[cfg(feature = "redis")]
@@ -72,7 +73,9 @@ impl State {
         report: &Report<'_>,
         now: f64,
     ) -> Changes {
-        let changes = self.record.on_report(demand, ticket, report, self.queue.pressure(now), now);
+        let pressure = self.queue.pressure(now);
+        let changes =
+            self.layer.scope(|| self.record.on_report(demand, ticket, report, pressure, now));
         if changes.is_stricter {
             self.wake_the_refused(now);
         }
@@ -159,12 +162,21 @@ impl Origin {
         }
         if let Some(open_for) = changes.circuit {
             let uri = self.key.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
-            telemetry::circuit_changed(uri.as_ref(), open_for.map(seconds));
+            telemetry::circuit_changed(self.layer(), uri.as_ref(), open_for.map(seconds));
         }
     }
 
+    /// The name of the layer that keeps the record.
+    pub(super) fn layer(&self) -> Name {
+        lock(&self.state).layer
+    }
+
+    pub(super) fn name(&self) -> OriginName {
+        OriginName { origin: self.label(), layer: self.layer() }
+    }
+
     /// What logs and snapshots call it. Of a hash they show too little to test a guess against.
-    pub(super) fn name(&self) -> String {
+    fn label(&self) -> String {
         match self.key.split_once(' ') {
             Some((key, endpoint)) => format!("key-{key:.4} {endpoint}"),
             None if is_hashed(&self.key) => format!("key-{:.4}", self.key),
@@ -210,7 +222,7 @@ impl Origin {
         self.update(|State { record, queue, .. }, now| {
             let rate = record.pace.rate().min(1.0 / record.settings.limits.interval);
             OriginSnapshot {
-                origin: self.name(),
+                origin: self.label(),
                 circuit: record.outages.state(path, now),
                 hold: record
                     .longest_wait(now)
@@ -240,6 +252,7 @@ struct Entries {
     /// Where the key to look up is spelled, so that a hit allocates nothing.
     key: String,
     settings: Arc<Settings>,
+    layer: Name,
     /// The end of the longest hold of each origin that had to make room, by the hash of its key.
     evicted_holds: HashMap<u64, Instant>,
     /// The size at which room is made again, if busy origins have kept the table over its limit.
@@ -256,6 +269,15 @@ impl Table {
 
     pub(crate) fn set_thresholds(&self, thresholds: Thresholds) {
         self.configure(|settings| settings.thresholds = thresholds);
+    }
+
+    /// A layer without a name leaves that of another that shares the table.
+    pub(crate) fn set_name(&self, name: Name) {
+        let entries = &mut *lock(&self.0);
+        if name.or(entries.layer) != entries.layer {
+            entries.layer = name;
+            entries.origins.values().for_each(|origin| lock(&origin.state).layer = name);
+        }
     }
 
     fn configure(&self, change: impl FnOnce(&mut Settings)) {
@@ -384,6 +406,7 @@ impl Entries {
             record: Record::new(self.settings.clone(), is_exact),
             queue: Queue::default(),
             hedging: None,
+            layer: self.layer,
             logged_pace: (f64::INFINITY, None),
             #[cfg(feature = "redis")]
             link: Default::default(),

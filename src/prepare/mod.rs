@@ -30,6 +30,7 @@ pub use token::Token;
 use crate::attempt::{Activity, ErrorClass, ErrorKind, Journey, Log, Preparation, Waiting, Work};
 use crate::body::Resend;
 use crate::error::{Answer, Error, attach_log};
+use crate::telemetry::Name;
 use crate::util::credential::remove_credentials;
 use crate::util::{lock, take_ready};
 use bytes::Bytes;
@@ -53,12 +54,14 @@ pub struct PrepareLayer {
     tokens: Vec<Token>,
     hooks: Vec<Arc<Hook>>,
     timeout: Option<Duration>,
+    pub(crate) name: Name,
 }
 
 impl PrepareLayer {
     /// A layer with nothing to do yet.
     pub fn new() -> Self {
-        Self { tokens: Vec::new(), hooks: Vec::new(), timeout: Some(Duration::from_secs(30)) }
+        let (tokens, hooks, name) = Default::default();
+        Self { tokens, hooks, timeout: Some(Duration::from_secs(30)), name }
     }
 
     /// Adds a hook. Hooks run in order, after the tokens have been added. If one fails, nothing is
@@ -81,6 +84,11 @@ impl PrepareLayer {
     pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.timeout = limit.into();
         self
+    }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
     }
 }
 
@@ -205,11 +213,13 @@ impl Preparation for Job {
     fn repeat(self: Arc<Self>) -> Work<Parts> {
         Box::pin(async move {
             let mut attempt = Outgoing { head: self.original.clone(), body: self.body.clone() };
-            let mut leases = Vec::new();
+            let (mut leases, earlier) = (Vec::new(), lock(&self.leases).clone());
             for token in self.tokens_for(&mut attempt.head)? {
                 let failed =
                     |cause| Error::unprepared(cause).with_message("the token could not be fetched");
-                leases.push(token.add_to(&mut attempt, self.steps.timeout).await.map_err(failed)?);
+                let lease =
+                    token.add_to(&mut attempt, &earlier, self.steps.timeout, self.steps.name);
+                leases.push(lease.await.map_err(failed)?);
             }
             *lock(&self.leases) = leases;
             self.is_in_hook.store(true, Relaxed);

@@ -6,7 +6,7 @@ use crate::backoff::{Backoff, GiveUp, Retries};
 use crate::body::Stall;
 use crate::buffer::asked_wait;
 use crate::error::Error;
-use crate::telemetry;
+use crate::telemetry::{self, Name};
 use http::{Extensions, Request, Response, StatusCode, Uri, response::Parts};
 use std::fmt;
 use std::sync::Arc;
@@ -22,6 +22,7 @@ pub(super) struct Settings {
     pub(super) retries: Retries,
     pub(super) idle_timeout: Option<Duration>,
     pub(super) hooks: Vec<Arc<Hook>>,
+    pub(super) name: Name,
 }
 
 impl fmt::Debug for Settings {
@@ -153,7 +154,7 @@ impl<B> Download<B> {
             }
         };
         let event = ResumeEvent { request, error: &error, offset: self.progress.position(), wait };
-        telemetry::resuming(request.uri(), error.kind(), event.offset, wait);
+        telemetry::resuming(settings.name, request.uri(), error.kind(), event.offset, wait);
         settings.hooks.iter().for_each(|hook| hook(event));
         Ok(Backoff::lasting(wait))
     }

@@ -57,6 +57,7 @@ use crate::backoff::{Retries, Schedule};
 use crate::body::{RemainingBytes, method_gets_body, status_has_body};
 use crate::buffer::asked_wait;
 use crate::error::Error;
+use crate::telemetry::Name;
 use download::{Download, Settings, Source};
 use http::{Method, Request, Response};
 use http_body::Body;
@@ -86,6 +87,7 @@ impl ResumeLayer {
             retries: Retries::new(Schedule::new(), 4, crate::backoff::MAX_RETRY_AFTER),
             idle_timeout: Some(Duration::from_secs(30)),
             hooks: Vec::new(),
+            name: Name::default(),
         };
         Self { settings: Arc::new(settings) }
     }
@@ -127,6 +129,11 @@ impl ResumeLayer {
     /// Adds a hook that runs before each wait.
     pub fn on_resume(self, hook: impl Fn(ResumeEvent<'_>) + Send + Sync + 'static) -> Self {
         self.with(|settings| settings.hooks.push(Arc::new(hook)))
+    }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        self.with(|settings| settings.name = Name::new(name))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

@@ -97,7 +97,7 @@ where
                 (None, Span::none(), take_ready(service))
             }
             None => {
-                let span = telemetry::attempt_begun(next.method(), next.uri(), 1);
+                let span = telemetry::attempt_begun(settings.name, next.method(), next.uri(), 1);
                 (Some(span.in_scope(|| service.call(next))), span, service.clone())
             }
         };
@@ -224,7 +224,12 @@ where
         let journey = Journey::edit(next.extensions_mut());
         journey.deadline = run.deadline.into_iter().chain(journey.deadline).min();
         *log = Some(journey.log.clone());
-        self.span = telemetry::attempt_begun(next.method(), next.uri(), run.next_number());
+        self.span = telemetry::attempt_begun(
+            self.settings.name,
+            next.method(),
+            next.uri(),
+            run.next_number(),
+        );
         Poll::Ready(Ok(self.span.in_scope(|| self.service.call(next))))
     }
 
@@ -235,7 +240,7 @@ where
         let (mut head, ()): (Parts, ()) = Request::default().into_parts();
         (head.method, head.uri) = (self.head.method.clone(), self.head.uri());
         let ended = Ended { result: (&error).into(), began: self.began, log: extras.log.take() };
-        let history = extras.run.abort(&head, ended, stop);
+        let history = extras.run.abort(&self.settings, &head, ended, stop);
         extras.run.explain(&mut error, history);
         let result = extras.with_key::<()>(Err(error));
         telemetry::attempt_ended(&mut self.span, ending(&result));

@@ -6,6 +6,7 @@ use super::{Retry, RetryEvent};
 use crate::attempt::{ResponseView, StatusSet, Verdict};
 use crate::backoff::Schedule;
 use crate::body::{CloneBodies, ReplayBodies};
+use crate::telemetry::Name;
 use http::{HeaderMap, Method, StatusCode};
 use std::error::Error as StdError;
 use std::sync::Arc;
@@ -198,6 +199,11 @@ impl<M> RetryLayer<M> {
     /// Adds a hook that runs before each wait.
     pub fn on_retry(self, hook: impl Fn(RetryEvent<'_>) + Send + Sync + 'static) -> Self {
         self.with(|settings| settings.hooks.push(Arc::new(hook)))
+    }
+
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    pub fn name(self, name: &'static str) -> Self {
+        self.with(|settings| settings.name = Name::new(name))
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

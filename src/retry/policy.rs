@@ -41,7 +41,7 @@ where
             self.run.deadline = self.settings.begin(request.extensions());
             self.body_size = request.body().size();
         }
-        telemetry::count_attempt();
+        telemetry::count_attempt(self.settings.name);
         Some(request.clone())
     }
 }

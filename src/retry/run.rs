@@ -46,6 +46,8 @@ pub(super) struct Run {
     is_effect_unknown: bool,
     /// An attempt so far reached a server.
     has_left: bool,
+    /// An outer layer has the policy.
+    is_retried_outside: bool,
 }
 
 impl Run {
@@ -72,9 +74,13 @@ impl Run {
     ) -> Next<B> {
         let result = ended.result.to_request(request);
         let inner_gave_up = inner_history(result).is_some_and(|history| history.stop.gave_up());
-        let is_retried_outside =
-            Journey::of(&request.extensions).is_some_and(|journey| journey.is_retried_outside);
-        if inner_gave_up || self.is_fresh() && is_retried_outside {
+        if self.is_fresh() {
+            self.is_retried_outside =
+                Journey::of(&request.extensions).is_some_and(|journey| journey.is_retried_outside);
+        }
+        // The outer layer's policy may know nothing of tokens, as gRPC's does not.
+        let is_renewal = || self.is_fresh() && Outcome::of(result).verdict.renews_token;
+        if inner_gave_up || self.is_retried_outside && !is_renewal() {
             return Next::Pass;
         }
         let outcome = self.outcome(settings, request, result);
@@ -124,7 +130,7 @@ impl Run {
             }
             Err(stop) => {
                 let stop = if error == Some(ErrorKind::ShutDown) { Stop::ShutDown } else { stop };
-                Next::Finish(self.finish(request, attempt, stop), outcome)
+                Next::Finish(self.finish(settings, request, attempt, stop), outcome)
             }
         }
     }
@@ -152,9 +158,15 @@ impl Run {
     }
 
     /// Ends the run with an error that no attempt returned, such as the deadline's.
-    pub(super) fn abort(&mut self, request: &Parts, ended: Ended<'_>, stop: Stop) -> History {
+    pub(super) fn abort(
+        &mut self,
+        settings: &Settings,
+        request: &Parts,
+        ended: Ended<'_>,
+        stop: Stop,
+    ) -> History {
         let attempt = self.describe(ended);
-        self.finish(request, attempt, stop)
+        self.finish(settings, request, attempt, stop)
     }
 
     /// The shared outcome, and what only this request's own past and settings can add to it.
@@ -183,8 +195,14 @@ impl Run {
         Attempt { steps: log.take_steps(), ..Attempt::new(self.next_number(), ending) }
     }
 
-    fn finish(&mut self, request: &Parts, last: Attempt, stop: Stop) -> History {
-        telemetry::stopped(&request.method, &request.uri, &last, stop);
+    fn finish(
+        &mut self,
+        settings: &Settings,
+        request: &Parts,
+        last: Attempt,
+        stop: Stop,
+    ) -> History {
+        telemetry::stopped(settings.name, &request.method, &request.uri, &last, stop);
         let write_may_have_succeeded = self.is_effect_unknown
             && last.status().is_some_and(|status| answers_a_repeat(&request.method, status));
         self.record(last);
@@ -209,7 +227,7 @@ fn inner_history(result: AttemptResult<'_>) -> Option<&History> {
 
 fn announce(settings: &Settings, request: &Parts, attempt: &Attempt) {
     let Parts { method, uri, extensions, .. } = request;
-    telemetry::retrying(method, uri, attempt);
+    telemetry::retrying(settings.name, method, uri, attempt);
     for hook in &settings.hooks {
         hook(RetryEvent { method, uri, extensions, attempt });
     }

@@ -8,6 +8,7 @@ use crate::attempt::{Log, ResponseView, RetryOverride, has_idempotency_key, is_f
 use crate::backoff::{MAX_RETRY_AFTER, Schedule};
 use crate::classify::Rules;
 use crate::error::Error;
+use crate::telemetry::Name;
 use crate::util::{Closing, clock};
 use http::{Extensions, Method, Request, Uri};
 use std::fmt;
@@ -34,6 +35,7 @@ pub(crate) struct Settings {
     pub(super) budget: Option<Arc<dyn Budget + Send + Sync>>,
     pub(super) hooks: Vec<Arc<Hook>>,
     pub(crate) closing: Option<Closing>,
+    pub(crate) name: Name,
 }
 
 impl Settings {
@@ -117,6 +119,7 @@ impl Default for Settings {
             budget: None,
             hooks: Vec::new(),
             closing: None,
+            name: Name::default(),
         }
     }
 }

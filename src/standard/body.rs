@@ -1,6 +1,7 @@
 //! A response body with an idle timeout.
 
-use crate::body::{RemainingBytes, Stall, status_has_body};
+use super::event_stream::Events;
+use crate::body::{RemainingBytes, Stall, ended_early, status_has_body};
 use crate::buffer::BufferedBody;
 use crate::error::Error;
 use crate::origin::BodyWatch;
@@ -30,7 +31,8 @@ pin_project! {
     #[derive(Debug)]
     enum Source<B> {
         Unread { #[pin] body: B, remaining: RemainingBytes },
-        ReadAhead { body: Box<BufferedBody<B>> },
+        // With the events, if it is a stream that must not end within one.
+        ReadAhead { body: Box<BufferedBody<B>>, events: Option<Box<Events>> },
     }
 }
 
@@ -56,9 +58,13 @@ impl<B> ResponseBody<B> {
         })
     }
 
-    pub(super) fn read_ahead(body: BufferedBody<B>, idle: Option<Duration>) -> Self {
+    pub(super) fn read_ahead(
+        body: BufferedBody<B>,
+        events: Option<Events>,
+        idle: Option<Duration>,
+    ) -> Self {
         Self {
-            source: Source::ReadAhead { body: Box::new(body) },
+            source: Source::ReadAhead { body: Box::new(body), events: events.map(Box::new) },
             stall: Stall::new(idle),
             watch: None,
         }
@@ -71,6 +77,21 @@ impl<B> ResponseBody<B> {
     {
         if self.is_end_stream() { watch.end(true) } else { self.watch = Some(watch) }
     }
+}
+
+type Next = Option<Result<Frame<Bytes>, Error>>;
+
+/// Turns an end within an event into an error.
+fn follow(events: &mut Option<Box<Events>>, frame: Next) -> Next {
+    match frame.as_ref().map(|frame| frame.as_ref().map(Frame::data_ref)) {
+        Some(Ok(Some(data))) => _ = events.as_mut().map(|it| it.feed(data, |_| false)),
+        Some(Err(_)) => *events = None,
+        _ if events.take().is_some_and(|events| events.is_within_event()) => {
+            return Some(Err(ended_early().with_message("the stream ended within an event")));
+        }
+        _ => {}
+    }
+    frame
 }
 
 impl<B: Default> Default for ResponseBody<B> {
@@ -94,7 +115,9 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
             Projection::Unread { body, remaining } => {
                 remaining.poll_frame(body, cx).map(Result::transpose)
             }
-            Projection::ReadAhead { body } => Pin::new(&mut **body).poll_frame(cx),
+            Projection::ReadAhead { body, events } => {
+                Pin::new(&mut **body).poll_frame(cx).map(|frame| follow(events, frame))
+            }
         };
         let frame =
             ready!(this.stall.watch(cx, polled)).unwrap_or_else(|stalled| Some(Err(stalled)));
@@ -108,14 +131,16 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
     fn is_end_stream(&self) -> bool {
         match &self.source {
             Source::Unread { body, remaining } => body.is_end_stream() && remaining.is_zero(),
-            Source::ReadAhead { body } => body.is_end_stream(),
+            Source::ReadAhead { body, events } => {
+                body.is_end_stream() && !events.as_ref().is_some_and(|it| it.is_within_event())
+            }
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match &self.source {
             Source::Unread { body, .. } => body.size_hint(),
-            Source::ReadAhead { body } => body.size_hint(),
+            Source::ReadAhead { body, .. } => body.size_hint(),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The layer, and its parts as builder methods.
 
-use super::Standard;
 use super::send::{self, Limits};
 use super::service::{Parts, Replacement};
+use super::{Standard, llm};
+use crate::attempt::StatusSet;
 use crate::body::CloneBodies;
 use crate::breaker::BreakerLayer;
 use crate::classify::Classify;
@@ -11,6 +12,7 @@ use crate::hedge::HedgeLayer;
 use crate::origin::{Channel, Gate, OriginSnapshot};
 use crate::prepare::PrepareLayer;
 use crate::retry::{RetryLayer, Settings};
+use crate::telemetry::Name;
 use crate::throttle::ThrottleLayer;
 use crate::util::Closing;
 use std::fmt;
@@ -36,6 +38,7 @@ pub struct StandardLayer<M = CloneBodies> {
     pub(super) limits: Limits,
     replacement: Arc<Replacement>,
     closing: Closing,
+    name: Name,
 }
 
 impl StandardLayer {
@@ -49,6 +52,7 @@ impl StandardLayer {
             prepare: None,
             replacement: Arc::default(),
             closing: Closing::default(),
+            name: Name::default(),
             breaker: BreakerLayer::new(),
             throttle: ThrottleLayer::new(),
             classifiers: Vec::new(),
@@ -57,10 +61,30 @@ impl StandardLayer {
                 is_attempt_default: true,
                 idle: limit,
                 reads_rejections: true,
-                reads_first_event: false,
+                is_llm: false,
                 waits_for_source: false,
             },
         }
+    }
+
+    /// The layer for LLM APIs, where every call is a slow POST. The
+    /// [manual](crate::_documentation::llm) has the details.
+    ///
+    /// - Any method is retried after a 408, a 429, a 5xx or `x-should-retry: true`.
+    /// - A POST that timed out, here or at a gateway, or that lost its connection is not sent
+    ///   again: it may have been billed.
+    /// - A spent account is not retried, and goes to another endpoint if there is one.
+    /// - Each model has its own holds, quotas and circuits.
+    /// - An answer may take 10 minutes, and a stream may pause for 5.
+    /// - An event stream is returned at its first output. If it is cut or reports a failure before
+    ///   that, it is retried, and never afterwards.
+    ///
+    /// ```
+    /// # use tower_http_retry::{RetryLayer, StandardLayer};
+    /// let layer = StandardLayer::llm().retry(RetryLayer::new().max_retries(2));
+    /// ```
+    pub fn llm() -> Self {
+        Self::new().with_llm_preset()
     }
 }
 
@@ -74,7 +98,7 @@ impl<M> StandardLayer<M> {
         self.map_retry(|_| retry)
     }
 
-    /// Changes the retry layer, and keeps what a preset or a configuration has set in it.
+    /// Changes the retry layer, and keeps what a configuration has set in it.
     ///
     /// ```
     /// # use tower_http_retry::StandardLayer;
@@ -95,6 +119,7 @@ impl<M> StandardLayer<M> {
             limits: self.limits,
             replacement: self.replacement,
             closing: self.closing,
+            name: self.name,
         }
     }
 
@@ -165,6 +190,12 @@ impl<M> StandardLayer<M> {
         self
     }
 
+    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
+    /// A part that has a name of its own keeps that.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { name: Name::new(name), ..self }
+    }
+
     /// Every origin that the stack knows, sorted by name. It covers all the services that this
     /// layer and its clones have made.
     pub fn snapshot(&self) -> Vec<OriginSnapshot> {
@@ -216,19 +247,33 @@ impl<M> StandardLayer<M> {
         self.closing.close();
     }
 
+    pub(crate) fn with_llm_preset(mut self) -> Self {
+        self.limits.is_llm = true;
+        self.attempt_timeout(Duration::from_secs(600)).idle_timeout(Duration::from_secs(300))
+    }
+
     /// Puts the throttle's and the breaker's settings in force, and returns what makes the others.
     fn parts(&self) -> Arc<dyn Fn(Channel) -> Parts + Send + Sync> {
         let mut retry = Settings::clone(&self.retry.settings);
         (retry.has_inner_classifier, retry.closing) = (true, Some(self.closing.clone()));
+        if self.limits.is_llm {
+            retry.rules.statuses.get_or_insert_with(|| StatusSet::matching(llm::is_retried).into());
+        }
         let mut rules = retry.rules.clone();
         rules.classifiers.extend_from_slice(&self.classifiers);
-        let desks = self.breaker.desks(Some(self.throttle.desk()));
+        let (mut breaker, mut throttle) = (self.breaker.clone(), self.throttle.clone());
+        let (mut hedge, mut failover, mut prepare) =
+            (self.hedge.clone(), self.failover.clone(), self.prepare.clone());
+        let names = [&mut retry.name, &mut breaker.name, &mut throttle.name].into_iter();
+        let names = (names.chain(hedge.as_mut().map(|it| &mut it.name)))
+            .chain(failover.as_mut().map(|it| &mut it.name))
+            .chain(prepare.as_mut().map(|it| &mut it.name));
+        names.for_each(|own| *own = own.or(self.name));
+        let desks = breaker.desks(Some(throttle.desk()));
         let (retry, table, limits) = (Arc::new(retry), self.throttle.table.clone(), self.limits);
-        let failover = self
-            .failover
-            .as_ref()
-            .map(|it| Arc::new(it.within(table.clone(), retry.idempotence.clone())));
-        let (hedge, prepare) = (self.hedge.clone(), self.prepare.clone().map(Arc::new));
+        let failover =
+            failover.map(|it| Arc::new(it.within(table.clone(), retry.idempotence.clone())));
+        let prepare = prepare.map(Arc::new);
         Arc::new(move |channel| {
             let gate = Gate {
                 desks: desks.clone(),

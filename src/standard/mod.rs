@@ -26,6 +26,7 @@
 mod body;
 mod boxed;
 mod event_stream;
+mod json;
 mod layer;
 mod llm;
 mod send;

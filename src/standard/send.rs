@@ -1,8 +1,8 @@
 //! The innermost layer of the stack. It asks for leave, sends under the attempt timeout, reads
 //! what a verdict needs of the body, and reports to the origin's record.
 
-use super::ResponseBody;
-use super::event_stream::{self, Opening};
+use super::event_stream::{self, Events, Opening};
+use super::{ResponseBody, llm};
 use crate::attempt::{
     Buffered, ErrorClass, ErrorKind, Health, Journey, Outcome, RetryOverride, is_failure,
 };
@@ -12,8 +12,8 @@ use crate::classify::Rules;
 use crate::error::{Answer, Error};
 use crate::hint;
 use crate::origin::{Gate, Passage};
+use crate::util::headers::{codings, media_type};
 use crate::util::{clock, take_ready};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{Request, Response, request::Parts};
 use http_body::Body;
 use pin_project_lite::pin_project;
@@ -38,7 +38,7 @@ pub(super) struct Limits {
     pub(super) is_attempt_default: bool,
     pub(super) idle: Option<Duration>,
     pub(super) reads_rejections: bool,
-    pub(super) reads_first_event: bool,
+    pub(super) is_llm: bool,
     pub(super) waits_for_source: bool,
 }
 
@@ -71,7 +71,10 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<Carried<ReqBody>>) -> Self::Future {
-        let (head, body) = request.into_parts();
+        let (mut head, mut body) = request.into_parts();
+        if self.shared.limits.is_llm {
+            llm::note_model(&mut head, &mut body);
+        }
         let (size, upload, mut limits) = (body.size(), body.progress(), self.shared.limits);
         let journey = Journey::of(&head.extensions);
         if limits.is_attempt_default && journey.is_some_and(|it| it.may_take_until_deadline) {
@@ -141,11 +144,17 @@ where
             if let (Err(error), true) = (&mut result, *this.has_body) {
                 error.note_body();
             }
+            if let (Ok(response), true) = (&mut result, this.shared.limits.is_llm)
+                && is_failure(response.status())
+            {
+                llm::read_failure(response).attach_to(response);
+            }
             this.shared.rules.classify(this.head.as_deref(), &mut result);
             let is_stream =
                 permit.is_limited() && result.as_ref().is_ok_and(|it| is_live(it.headers()));
             if let (Some(watch), Ok(response)) =
                 (permit.settle(&mut result, is_stream), &mut result)
+                && Outcome::attached_to((&*response).into()).is_none_or(|it| it.is_success)
             {
                 response.body_mut().report_to(watch);
             }
@@ -173,30 +182,32 @@ where
             && let Poll::Ready(result) = this.passage.as_mut().poll(&this.shared.gate, cx)
         {
             let response = result?;
-            let is_of_interest =
-                gets_body && (limits.reads_first_event || is_failure(response.status()));
-            let held =
-                if is_of_interest && limits.reads_rejections && is_rejection_to_read(&response) {
-                    this.passage
-                        .as_mut()
-                        .permit()
-                        .iter_mut()
-                        .for_each(|permit| permit.note_head(&response));
-                    Held::Rejection(read_rejection(response))
-                } else if is_of_interest
-                    && limits.reads_first_event
-                    && event_stream::is_readable(&response)
-                {
-                    Held::EventStream(Opening::new(response, idle))
-                } else {
-                    return Poll::Ready(Ok(ResponseBody::unread(response, gets_body, idle)));
-                };
+            let is_of_interest = gets_body && (limits.is_llm || is_failure(response.status()));
+            let held = if is_of_interest
+                && limits.reads_rejections
+                && is_rejection_to_read(&response, limits.is_llm)
+            {
+                this.passage
+                    .as_mut()
+                    .permit()
+                    .iter_mut()
+                    .for_each(|permit| permit.note_head(&response));
+                Held::Rejection(read_rejection(response))
+            } else if is_of_interest && limits.is_llm && event_stream::is_readable(&response) {
+                Held::EventStream(Opening::new(response, idle))
+            } else {
+                return Poll::Ready(Ok(ResponseBody::unread(response, gets_body, idle)));
+            };
             *this.reading = Some(Box::new(held));
         }
         if let Some(reading) = this.reading {
             if let Poll::Ready(end) = reading.poll_end(cx) {
-                let response = this.reading.take().expect("it was just polled").finish(end)?;
-                return Poll::Ready(Ok(response.map(|body| ResponseBody::read_ahead(body, idle))));
+                let held = this.reading.take().expect("it was just polled");
+                let events = matches!(*held, Held::EventStream(_)).then(Events::default);
+                let response = held.finish(end)?;
+                return Poll::Ready(Ok(
+                    response.map(|body| ResponseBody::read_ahead(body, events, idle))
+                ));
             }
             // That reading has a time limit of its own. A timeout now would hide the status.
             if let Held::Rejection(_) = **reading {
@@ -270,15 +281,18 @@ impl<B: Body<Error: Into<BoxError>>> Held<B> {
 }
 
 /// Whether this is a response that may name a limit in a small piece of JSON, which is yet unread.
-fn is_rejection_to_read(response: &Response<impl Body>) -> bool {
-    matches!(response.status().as_u16(), 400 | 402 | 403 | 429)
+/// An LLM API may do so in any failure, and labels it as the stream that was asked for.
+fn is_rejection_to_read(response: &Response<impl Body>, is_llm: bool) -> bool {
+    let has_json = || {
+        let media_type = media_type(response.headers());
+        ["", "text/event-stream"].contains(&&*media_type) || media_type.contains("json")
+    };
+    let is_rejection = matches!(response.status().as_u16(), 400 | 402 | 403 | 429);
+    (is_rejection && has_json() || is_llm && is_failure(response.status()))
         && !response.body().is_end_stream()
         && response.body().size_hint().lower() <= hint::MAX_BODY_SIZE as u64
         && response.extensions().get::<Buffered>().is_none()
-        && response.headers().get(CONTENT_ENCODING).is_none_or(|coding| coding == "identity")
-        && response.headers().get(CONTENT_TYPE).is_none_or(|media_type| {
-            media_type.as_bytes().windows(4).any(|word| word.eq_ignore_ascii_case(b"json"))
-        })
+        && codings(response.headers()).is_empty()
 }
 
 fn read_rejection<B: Body<Error: Into<BoxError>>>(response: Response<B>) -> Reading<B> {

@@ -1,7 +1,7 @@
 //! The attempts of a gRPC call. Its status says what the HTTP status, always 200, cannot.
 
-use super::meters;
 use super::meters::{GIVE_UPS, GRPC_ATTEMPTS, HEDGES, RETRIES};
+use super::{Name, meters};
 use crate::attempt::{Attempt, Stop};
 use http::Uri;
 use std::time::Duration;
@@ -46,20 +46,20 @@ pub(crate) enum AttemptKind {
 }
 
 /// These are counted apart from the retry layer's attempts, since a call may pass both layers.
-pub(crate) fn attempt_begun(uri: &Uri, kind: AttemptKind) {
+pub(crate) fn attempt_begun(layer: Name, uri: &Uri, kind: AttemptKind) {
     let label = match kind {
         AttemptKind::First => "first",
         AttemptKind::Retry => "retry",
         AttemptKind::Transparent => "transparent",
         AttemptKind::Hedge(delay) => {
-            hedging(uri, delay);
+            hedging(layer, uri, delay);
             "hedge"
         }
     };
-    meters::count(GRPC_ATTEMPTS, "kind", label);
+    meters::count(layer, GRPC_ATTEMPTS, "kind", label);
 }
 
-fn hedging(uri: &Uri, delay: Option<Duration>) {
+fn hedging(layer: Name, uri: &Uri, delay: Option<Duration>) {
     let reason = if delay.is_some() { "fixed_delay" } else { "failure" };
     call_event!(
         Level::INFO,
@@ -68,25 +68,31 @@ fn hedging(uri: &Uri, delay: Option<Duration>) {
         hedge.delay_seconds = delay.map(|delay| delay.as_secs_f64()),
         "hedging"
     );
-    meters::count(HEDGES, "reason", reason);
+    meters::count(layer, HEDGES, "reason", reason);
 }
 
-pub(crate) fn retrying(uri: &Uri, attempt: &Attempt, status: &'static str) {
+pub(crate) fn retrying(layer: Name, uri: &Uri, attempt: &Attempt, status: &'static str) {
     let wait = attempt.wait().unwrap_or_default();
     let seconds = wait.as_secs_f64();
     attempt_event!(Level::INFO, uri, attempt, status, retry.wait_seconds = seconds, "retrying");
-    meters::count(RETRIES, "reason", attempt.error_label().unwrap_or(status));
-    meters::wait("backoff", wait);
+    meters::count(layer, RETRIES, "reason", attempt.error_label().unwrap_or(status));
+    meters::wait(layer, "backoff", wait);
 }
 
 /// `status` is `None` if it has yet to come, in the trailers.
-pub(crate) fn stopped(uri: &Uri, attempt: &Attempt, status: Option<&'static str>, stop: Stop) {
+pub(crate) fn stopped(
+    layer: Name,
+    uri: &Uri,
+    attempt: &Attempt,
+    status: Option<&'static str>,
+    stop: Stop,
+) {
     if stop.gave_up() {
         attempt_event!(Level::WARN, uri, attempt, status, retry.stop = stop.label(), "giving up");
     } else {
         attempt_event!(Level::DEBUG, uri, attempt, status, retry.stop = stop.label(), "finished");
     }
     if stop != Stop::Succeeded {
-        meters::count(GIVE_UPS, "reason", stop.label());
+        meters::count(layer, GIVE_UPS, "reason", stop.label());
     }
 }

@@ -6,8 +6,72 @@ use std::time::Duration;
 #[cfg(feature = "metrics")]
 use {
     metrics::{Key, Label, Level, Metadata, Recorder, Unit},
-    std::cell::Cell,
+    std::{cell::Cell, sync::Mutex},
 };
+
+/// The name that a user has given a layer, if any. Without the feature it takes no room.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Name {
+    /// That of the attempts, which every request counts, so it is made only once.
+    #[cfg(feature = "metrics")]
+    key: Option<&'static Key>,
+}
+
+#[cfg(not(feature = "metrics"))]
+impl Name {
+    pub(crate) fn new(name: &'static str) -> Self {
+        Self {}
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        self
+    }
+
+    #[inline]
+    pub(crate) fn scope<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    pub(super) fn in_scope() -> Self {
+        Self {}
+    }
+}
+
+#[cfg(feature = "metrics")]
+tokio::task_local!(static IN_SCOPE: Name);
+
+#[cfg(feature = "metrics")]
+impl Name {
+    pub(crate) fn new(name: &'static str) -> Self {
+        static KEYS: Mutex<Vec<&Key>> = Mutex::new(Vec::new());
+        let key = Key::from_parts(ATTEMPTS.name, vec![Label::from_static_parts("layer", name)]);
+        let mut keys = crate::util::lock(&KEYS);
+        if !keys.contains(&&key) {
+            keys.push(Box::leak(Box::new(key.clone())));
+        }
+        Self { key: keys.iter().copied().find(|known| **known == key) }
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self { key: self.key.or(other.key) }
+    }
+
+    /// Says whose circuits those are that open during `work`. An origin's record knows no layer.
+    #[inline]
+    pub(crate) fn scope<T>(self, work: impl FnOnce() -> T) -> T {
+        if self.key.is_some() { IN_SCOPE.sync_scope(self, work) } else { work() }
+    }
+
+    pub(super) fn in_scope() -> Self {
+        IN_SCOPE.try_with(|name| *name).unwrap_or_default()
+    }
+
+    fn key(self, metric: Metric, label: Option<(&'static str, &'static str)>) -> Key {
+        let own = self.key.into_iter().flat_map(Key::labels).cloned();
+        let label = label.map(|(label, value)| Label::from_static_parts(label, value));
+        Key::from_parts(metric.name, Vec::from_iter(own.chain(label)))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Metric {
@@ -49,41 +113,43 @@ counters! {
 }
 
 #[inline]
-pub(crate) fn count_attempt() {
+pub(crate) fn count_attempt(layer: Name) {
     #[cfg(feature = "metrics")]
     {
-        static KEY: Key = Key::from_static_name(ATTEMPTS.name);
-        with_recorder(|recorder| recorder.register_counter(&KEY, &METADATA).increment(1));
+        static UNNAMED: Key = Key::from_static_name(ATTEMPTS.name);
+        let key = layer.key.unwrap_or(&UNNAMED);
+        with_recorder(|recorder| recorder.register_counter(key, &METADATA).increment(1));
     }
 }
 
-pub(super) fn count_hold() {
+pub(super) fn count_hold(layer: Name) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_counter(&HOLDS.name.into(), &METADATA).increment(1));
+    with_recorder(|it| it.register_counter(&layer.key(HOLDS, None), &METADATA).increment(1));
 }
 
-pub(super) fn count(metric: Metric, label: &'static str, value: &'static str) {
+pub(super) fn count(layer: Name, metric: Metric, label: &'static str, value: &'static str) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_counter(&key(metric, label, value), &METADATA).increment(1));
+    with_recorder(|it| {
+        it.register_counter(&layer.key(metric, Some((label, value))), &METADATA).increment(1)
+    });
 }
 
-pub(super) fn wait(place: &'static str, wait: Duration) {
+pub(super) fn wait(layer: Name, place: &'static str, wait: Duration) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_histogram(&key(WAITS, "in", place), &METADATA).record(wait));
+    with_recorder(|it| {
+        it.register_histogram(&layer.key(WAITS, Some(("in", place))), &METADATA).record(wait)
+    });
 }
 
-pub(super) fn add_open_circuits(change: f64) {
+pub(super) fn add_open_circuits(layer: Name, change: f64) {
     #[cfg(feature = "metrics")]
-    with_recorder(|it| it.register_gauge(&OPEN_CIRCUITS.name.into(), &METADATA).increment(change));
+    with_recorder(|it| {
+        it.register_gauge(&layer.key(OPEN_CIRCUITS, None), &METADATA).increment(change)
+    });
 }
 
 #[cfg(feature = "metrics")]
 static METADATA: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
-
-#[cfg(feature = "metrics")]
-fn key(metric: Metric, label: &'static str, value: &'static str) -> Key {
-    Key::from_parts(metric.name, vec![Label::from_static_parts(label, value)])
-}
 
 /// Describes the metrics to a recorder before it gets one. A recorder can be installed at any time
 /// and for one thread alone, so each thread remembers the address of the last that it has used.

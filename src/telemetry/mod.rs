@@ -5,7 +5,7 @@
 pub(crate) mod grpc;
 mod meters;
 
-pub(crate) use meters::count_attempt;
+pub(crate) use meters::{Name, count_attempt};
 
 use crate::attempt::{Attempt, Ending, ErrorKind, Stop};
 use crate::util::origin::origin;
@@ -36,8 +36,8 @@ macro_rules! attempt_event {
 }
 
 #[inline]
-pub(crate) fn attempt_begun(method: &Method, uri: &Uri, number: u32) -> Span {
-    count_attempt();
+pub(crate) fn attempt_begun(layer: Name, method: &Method, uri: &Uri, number: u32) -> Span {
+    count_attempt(layer);
     tracing::info_span!(
         target: "tower_http_retry::attempt",
         "attempt",
@@ -74,7 +74,7 @@ fn record_ending(span: &Span, ending: Ending) {
     }
 }
 
-pub(crate) fn retrying(method: &Method, uri: &Uri, attempt: &Attempt) {
+pub(crate) fn retrying(layer: Name, method: &Method, uri: &Uri, attempt: &Attempt) {
     let wait = attempt.wait().unwrap_or_default();
     attempt_event!(
         Level::INFO,
@@ -85,22 +85,22 @@ pub(crate) fn retrying(method: &Method, uri: &Uri, attempt: &Attempt) {
         "retrying"
     );
     let reason = failure_reason(attempt.status(), attempt.error_kind());
-    meters::count(RETRIES, "reason", reason);
-    meters::wait("backoff", wait);
+    meters::count(layer, RETRIES, "reason", reason);
+    meters::wait(layer, "backoff", wait);
 }
 
-pub(crate) fn stopped(method: &Method, uri: &Uri, attempt: &Attempt, stop: Stop) {
+pub(crate) fn stopped(layer: Name, method: &Method, uri: &Uri, attempt: &Attempt, stop: Stop) {
     if stop.gave_up() {
         attempt_event!(Level::WARN, method, uri, attempt, retry.stop = stop.label(), "giving up");
     } else {
         attempt_event!(Level::DEBUG, method, uri, attempt, retry.stop = stop.label(), "finished");
     }
     if stop != Stop::Succeeded {
-        meters::count(GIVE_UPS, "reason", stop.label());
+        meters::count(layer, GIVE_UPS, "reason", stop.label());
     }
 }
 
-pub(crate) fn resuming(uri: &Uri, error: ErrorKind, offset: u64, wait: Duration) {
+pub(crate) fn resuming(layer: Name, uri: &Uri, error: ErrorKind, offset: u64, wait: Duration) {
     tracing::info!(
         target: "tower_http_retry::resume",
         {
@@ -112,33 +112,46 @@ pub(crate) fn resuming(uri: &Uri, error: ErrorKind, offset: u64, wait: Duration)
         },
         "resuming"
     );
-    meters::count(RESUMES, "reason", error.label());
+    meters::count(layer, RESUMES, "reason", error.label());
 }
 
-pub(crate) fn holding(origin: &str, scope: &'static str, reason: &'static str, wait: Duration) {
+/// What logs call an origin, and the layer that keeps its record.
+pub(crate) struct OriginName {
+    pub(crate) origin: String,
+    pub(crate) layer: Name,
+}
+
+pub(crate) fn holding(
+    name: &OriginName,
+    scope: &'static str,
+    reason: &'static str,
+    wait: Duration,
+) {
+    let (origin, layer) = (&*name.origin, name.layer);
     tracing::info!(
         target: "tower_http_retry::throttle",
         { throttle.origin = origin, throttle.scope = scope, throttle.reason = reason, retry.wait_seconds = wait.as_secs_f64() },
         "holding requests"
     );
-    meters::count_hold();
+    meters::count_hold(layer);
 }
 
-pub(crate) fn rate_cut(origin: &str, scope: &'static str, reason: &'static str, rate: f64) {
+pub(crate) fn rate_cut(name: &OriginName, scope: &'static str, reason: &'static str, rate: f64) {
+    let (origin, layer) = (&*name.origin, name.layer);
     tracing::info!(
         target: "tower_http_retry::throttle",
         { throttle.origin = origin, throttle.scope = scope, throttle.reason = reason, throttle.rate = rate },
         "lowering the rate"
     );
-    meters::count(RATE_CUTS, "reason", reason);
+    meters::count(layer, RATE_CUTS, "reason", reason);
 }
 
-pub(crate) fn queued_for(wait: Duration) {
-    meters::wait("throttle", wait);
+pub(crate) fn queued_for(layer: Name, wait: Duration) {
+    meters::wait(layer, "throttle", wait);
 }
 
 /// A circuit has opened for an interval, or closed.
-pub(crate) fn circuit_changed(origin: Option<&Uri>, open_for: Option<Duration>) {
+pub(crate) fn circuit_changed(layer: Name, origin: Option<&Uri>, open_for: Option<Duration>) {
     let (host, port) = (origin.and_then(Uri::host), origin.and_then(Uri::port_u16));
     match open_for {
         Some(wait) => tracing::warn!(
@@ -150,31 +163,32 @@ pub(crate) fn circuit_changed(origin: Option<&Uri>, open_for: Option<Duration>) 
             tracing::info!(target: "tower_http_retry::breaker", { server.address = host, server.port = port }, "circuit closed")
         }
     }
-    meters::count(TRANSITIONS, "state", if open_for.is_some() { "open" } else { "closed" });
+    meters::count(layer, TRANSITIONS, "state", if open_for.is_some() { "open" } else { "closed" });
 }
 
-pub(crate) fn circuit_probed() {
-    meters::count(TRANSITIONS, "state", "half_open");
+pub(crate) fn circuit_probed(layer: Name) {
+    meters::count(layer, TRANSITIONS, "state", "half_open");
 }
 
 /// Counts in the gauge of open circuits for as long as it exists, so that eviction is counted too.
 #[derive(Debug)]
-pub(crate) struct OpenCircuit(());
+pub(crate) struct OpenCircuit(Name);
 
 impl OpenCircuit {
     pub(crate) fn new() -> Self {
-        meters::add_open_circuits(1.0);
-        Self(())
+        let layer = Name::in_scope();
+        meters::add_open_circuits(layer, 1.0);
+        Self(layer)
     }
 }
 
 impl Drop for OpenCircuit {
     fn drop(&mut self) {
-        meters::add_open_circuits(-1.0);
+        meters::add_open_circuits(self.0, -1.0);
     }
 }
 
-pub(crate) fn hedging(uri: &Uri, delay: Duration, is_learned: bool) {
+pub(crate) fn hedging(layer: Name, uri: &Uri, delay: Duration, is_learned: bool) {
     let reason = if is_learned { "learned_delay" } else { "fixed_delay" };
     tracing::info!(
         target: "tower_http_retry::hedge",
@@ -186,11 +200,11 @@ pub(crate) fn hedging(uri: &Uri, delay: Duration, is_learned: bool) {
         },
         "hedging"
     );
-    meters::count(HEDGES, "reason", reason);
+    meters::count(layer, HEDGES, "reason", reason);
 }
 
 /// The failover layer keeps a wait that no throttle does. The reasons are the throttle's.
-pub(crate) fn holding_endpoint(endpoint: &Uri, reason: &'static str, wait: Duration) {
+pub(crate) fn holding_endpoint(layer: Name, endpoint: &Uri, reason: &'static str, wait: Duration) {
     tracing::info!(
         target: "tower_http_retry::failover",
         {
@@ -201,10 +215,11 @@ pub(crate) fn holding_endpoint(endpoint: &Uri, reason: &'static str, wait: Durat
         },
         "holding an endpoint"
     );
-    meters::count_hold();
+    meters::count_hold(layer);
 }
 
 pub(crate) fn failing_over(
+    layer: Name,
     from: &Uri,
     to: &Uri,
     status: Option<StatusCode>,
@@ -222,12 +237,18 @@ pub(crate) fn failing_over(
         },
         "failing over"
     );
-    meters::count(FAILOVERS, "reason", reason);
+    meters::count(layer, FAILOVERS, "reason", reason);
 }
 
 /// `uri` is that of the request that needed the token. Neither the token nor the fetch's error
 /// appears: either may be secret.
-pub(crate) fn token_fetched(uri: &Uri, reason: &'static str, took: Duration, is_ok: bool) {
+pub(crate) fn token_fetched(
+    layer: Name,
+    uri: &Uri,
+    reason: &'static str,
+    took: Duration,
+    is_ok: bool,
+) {
     macro_rules! fetch_event {
         ($level:expr, $message:literal) => {
             tracing::event!(
@@ -246,7 +267,7 @@ pub(crate) fn token_fetched(uri: &Uri, reason: &'static str, took: Duration, is_
     } else {
         fetch_event!(tracing::Level::WARN, "could not fetch a token");
     }
-    meters::count(TOKEN_FETCHES, "result", if is_ok { "ok" } else { "failed" });
+    meters::count(layer, TOKEN_FETCHES, "result", if is_ok { "ok" } else { "failed" });
 }
 
 /// A server chooses the status, so only a fixed few get a label of their own.
