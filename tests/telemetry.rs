@@ -176,3 +176,90 @@ fn a_resume_is_logged_and_counted() {
     ));
     assert_eq!(seen.metrics, ["resumes_total reason=body: 1"]);
 }
+
+#[test]
+fn each_attempt_has_a_span_that_the_client_runs_in() {
+    let script = tower::util::MapResult::new(Script::new(&["503", "200"]), |result| {
+        tracing::info!("answered");
+        result
+    });
+    let seen = observe(RetryLayer::new().layer(script).oneshot(get(URL)));
+    let span = r#"attempt{otel.name="GET" otel.kind="client" http.request.method="GET""#;
+    for count in [0, 1] {
+        seen.assert_logged(&format!(
+            "{span} {SERVER} http.request.resend_count={count}}}: telemetry: answered"
+        ));
+    }
+}
+
+/// The metrics without their other labels and their values.
+fn names(seen: &observer::Observed) -> Vec<String> {
+    let name = |metric: &String| Vec::from_iter(metric.split([' ', ':']).take(2)).join(" ");
+    Vec::from_iter(std::collections::BTreeSet::from_iter(seen.metrics.iter().map(name)))
+}
+
+#[test]
+fn a_stacks_name_labels_the_metrics_of_every_part_that_has_none() {
+    use tower_http_retry::failover::{Endpoint, FailoverLayer};
+    let token = Token::new(["http://a.test"], || async { Ok("secret".into()) }).unwrap();
+    let endpoints = ["http://a.test", "http://b.test"].map(|url| Endpoint::new(url).unwrap());
+    let client = StandardLayer::new()
+        .name("shop")
+        .retry(RetryLayer::new().max_retries(1))
+        .breaker(BreakerLayer::new().failure_threshold(1).unwrap())
+        .throttle(ThrottleLayer::new().rate(1, secs(1.0)).unwrap())
+        .hedge(tower_http_retry::HedgeLayer::new().delay(secs(0.1)))
+        .failover(FailoverLayer::new(endpoints).unwrap())
+        .prepare(PrepareLayer::new().token(token).name("login"))
+        .layer(Script::new(&["429 retry-after: 2 | x-takes: 0.2", "refused", "404"]));
+    let seen = observe(async {
+        for _ in 0..3 {
+            let _ = client.clone().oneshot(get("http://a.test/")).await;
+        }
+    });
+    let shop = [
+        "attempts_total",
+        "circuit_transitions_total",
+        "failovers_total",
+        "give_ups_total",
+        "hedges_total",
+        "holds_total",
+        "open_circuits",
+        "wait_seconds",
+    ];
+    let mut names = names(&seen);
+    assert!(names.contains(&"token_fetches_total layer=login".into()), "{names:?}");
+    names.retain(|name| !name.starts_with("token"));
+    assert!(names.iter().all(|name| name.ends_with(" layer=shop")), "{names:?}");
+    assert!(shop.iter().all(|it| names.contains(&format!("{it} layer=shop"))), "{names:?}");
+}
+
+#[test]
+fn layers_that_work_alone_each_have_their_own_name() {
+    let script = Script::new(&[
+        "429 retry-after: 2",
+        "refused",
+        r#"200 etag:"v1" | content-length:14"#,
+        r#"206 etag:"v1" | content-range:bytes 7-13/14"#,
+    ]);
+    let layers = (
+        ResumeLayer::new().name("resume"),
+        RetryLayer::new().name("retry"),
+        BreakerLayer::new().failure_threshold(1).unwrap().name("breaker"),
+        ThrottleLayer::new().name("throttle"),
+    );
+    let request = http::Request::get(URL).body(String::new()).unwrap();
+    let seen = observe(async {
+        layers.layer(script).oneshot(request).await.unwrap().collect().await.unwrap();
+    });
+    for expected in [
+        "resumes_total layer=resume",
+        "attempts_total layer=retry",
+        "retries_total layer=retry",
+        "open_circuits layer=breaker",
+        "circuit_transitions_total layer=breaker",
+        "holds_total layer=throttle",
+    ] {
+        assert!(names(&seen).contains(&expected.into()), "{:?}", seen.metrics);
+    }
+}

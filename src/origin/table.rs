@@ -73,9 +73,7 @@ impl State {
         report: &Report<'_>,
         now: f64,
     ) -> Changes {
-        let pressure = self.queue.pressure(now);
-        let changes =
-            self.layer.scope(|| self.record.on_report(demand, ticket, report, pressure, now));
+        let changes = self.record.on_report(demand, ticket, report, self.queue.pressure(now), now);
         if changes.is_stricter {
             self.wake_the_refused(now);
         }
@@ -138,7 +136,7 @@ impl Origin {
         let mut guard = lock(&self.state);
         let (state, now) = (&mut *guard, self.time(Instant::now()));
         state.record.pace.advance(state.queue.pressure(now), now);
-        let result = change(state, now);
+        let result = state.layer.scope(|| change(state, now));
         if state.queue.has_line() {
             state.queue.call(|demand| state.record.delay(demand, now), now);
         }

@@ -25,6 +25,8 @@ const MAX_DEPTH: u32 = 6;
 const ANNOUNCEMENTS: &str = "\
     added, alive, begin, created, heartbeat, keepalive, pending, ping, processing, progress, \
     queued, start, started, starting";
+/// The words in the name of a member that marks the last chunk.
+const ENDINGS: &str = "done, final, finish, finished, stop";
 /// The members of a chunk that are there before any output is.
 const LABELS: [&str; 3] = ["role", "content_filter_results", "safetyRatings"];
 
@@ -199,7 +201,11 @@ impl Event {
             |key: &str| ["choices", "candidates", "delta", "content", "text"].contains(&key);
         let mut output = json::members(&self.data).filter(|(key, _)| is_output(key)).peekable();
         let has_place = output.peek().is_some();
-        !output.any(|(_, value)| has_text(value, MAX_DEPTH))
+        // A generation may be empty, and is then whole and paid for.
+        let is_last = json::members(&self.data)
+            .any(|(key, value)| !json::is_blank(value) && Words::of(key).has_any(ENDINGS));
+        !is_last
+            && !output.any(|(_, value)| has_text(value, MAX_DEPTH))
             && (has_place || self.data.is_empty() || self.kinds().any(announces))
     }
 }

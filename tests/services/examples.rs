@@ -7,7 +7,20 @@ async fn each_example_shows_what_it_says() {
     for (name, in_order) in [
         ("failover", &["the second replica", "the first replica"][..]),
         ("hedge", &["plain: 200 answers from 200 requests", "hedged: 200 answers from 2"]),
-        ("llm", &["attempt 1: 529", "attempt 3: 200 OK", "Hello", "[DONE]"]),
+        (
+            "llm",
+            &[
+                "spent",
+                "backup-large",
+                "backup-small",
+                "overloaded",
+                "backup-large",
+                "from small",
+                "hangs",
+                "backup-large",
+                "backup-small",
+            ],
+        ),
         ("prepare", &["attempt 1 of 10 bytes", "attempt 2 of 10 bytes", "201 Created, key"]),
         ("settings", &["/report: timed out", "/report: 200 OK", "/busy: 429", "hold_seconds"]),
     ] {

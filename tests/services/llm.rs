@@ -288,6 +288,7 @@ async fn a_stream_that_has_output_or_is_whole_reaches_the_caller_unchanged() {
         &["data: {\"choices\":[{\"delta\":{\"content\":\"\\\"error\\\":{}\"}}]}\n\n", OVERLOADED],
         &["data: {\"never_seen\":7}\n\n", OVERLOADED],
         &[CREATED, "event: response.completed\ndata: {\"response\":{\"error\":null}}\n\n"],
+        &["data: {\"text\":\"\",\"is_finished\":true}\n\n"],
         // Servers that leave out the last blank line.
         &["data: {\"text\":\"all\"}\n"],
         &["data: {\"text\":\"all\"}"],
