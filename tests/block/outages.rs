@@ -253,3 +253,23 @@ async fn a_command_that_the_acl_denies_is_named() {
         assert_eq!(log.count(&format!("ACL does not allow {command}")), 1, "{command}");
     }
 }
+
+#[tokio::test]
+async fn totals_go_on_when_their_key_alone_is_evicted() {
+    let redis = Redis::start();
+    let stores = [(); 2].map(|()| redis.store("test"));
+    let both = stores.each_ref().map(counters);
+    let exchange = async || {
+        for store in stores.iter().cycle().take(4) {
+            assert!(store.flush().await);
+        }
+    };
+    for _ in 0..3 {
+        both.iter().for_each(|counters| flag(counters, A));
+    }
+    exchange().await;
+    redis.query::<()>(&["DEL", &key("totals")]);
+    flag(&both[0], A);
+    exchange().await;
+    assert_eq!(both.map(|counters| counters.snapshot().overall().total()), [7, 7]);
+}

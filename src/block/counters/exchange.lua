@@ -19,8 +19,14 @@ local function is_count(text)
   return text and #text < 16 and (text == '0' or string.match(text, '^[1-9]%d*$'))
 end
 
--- These keys are ours, so one of another type is replaced. Without its totals, the data is lost.
-if is_foreign(meta, 'hash') or is_foreign(totals, 'hash') then
+local function has_totals()
+  return redis.call('TYPE', totals).ok == 'hash'
+end
+
+-- These keys are ours, so one of another type is replaced. Without its totals, which Redis may have
+-- evicted, the data is lost.
+if is_foreign(meta, 'hash') or is_foreign(totals, 'hash')
+  or redis.call('HEXISTS', meta, 'has_totals') == 1 and not has_totals() then
   redis.call('DEL', meta)
 end
 for key, wanted in pairs({ [log] = 'stream', [last_batch] = 'string' }) do
@@ -72,6 +78,10 @@ if #ARGV >= FIRST_ITEM and batch > (tonumber(redis.call('GET', last_batch) or 0)
   redis.call('EXPIRE', meta, 30 * DAY)
   redis.call('EXPIRE', totals, 30 * DAY)
   redis.call('EXPIRE', log, DAY)
+end
+
+if has_totals() and redis.call('HEXISTS', meta, 'has_totals') == 0 then
+  redis.call('HSET', meta, 'has_totals', 1)
 end
 
 local length = tonumber(redis.call('HGET', meta, 'length'))
