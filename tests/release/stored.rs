@@ -2,17 +2,23 @@
 //! must never be made anew.
 
 use crate::redis::Redis;
+use crate::support::script::Script;
 use futures_util::TryStreamExt;
 use http::{Request, Response, StatusCode};
 use regex::{Captures, Regex};
 use std::convert::Infallible;
+use tower::{Layer, ServiceExt};
 use tower_http_retry::ThrottleLayer;
 use tower_http_retry::block::{Counters, Lane};
 use tower_http_retry::paginate::{Endpoint, Next, Paginator};
 
+const REDIS: [&str; 2] =
+    [include_str!("stored/redis.jsonl"), include_str!("stored/redis-57dfba5.jsonl")];
+
 /// Loads the commands that rebuild a Redis, with their times moved to the present.
-fn restore(redis: &Redis) {
-    let (written_at, commands) = include_str!("stored/redis.jsonl").split_once('\n').unwrap();
+fn restored(file: &str) -> Redis {
+    let redis = Redis::start();
+    let (written_at, commands) = file.split_once('\n').unwrap();
     let age = redis.query::<(i64, i64)>(&["TIME"]).0 * 1000 - written_at.parse::<i64>().unwrap();
     // Milliseconds or microseconds since 1970.
     let times = Regex::new(r#""(\d{13})(\d{3})?\b"#).unwrap();
@@ -23,38 +29,61 @@ fn restore(redis: &Redis) {
     for command in commands.lines() {
         redis.query::<()>(&serde_json::from_str::<Vec<&str>>(command).unwrap());
     }
-}
-
-#[tokio::test]
-async fn holds_and_rates_in_redis_are_read() {
-    let redis = Redis::start();
-    restore(&redis);
     // The process that wrote these has ended, so it takes no part of a rate.
     for key in redis.keys().iter().filter(|key| key.contains(":members:")) {
         redis.query::<()>(&["DEL", key]);
     }
+    redis
+}
+
+#[tokio::test]
+async fn holds_and_rates_in_redis_are_read() {
+    for (file, rate) in REDIS.into_iter().zip([40.0, 34.0]) {
+        let redis = restored(file);
+        let store = redis.store("job");
+        let throttle = ThrottleLayer::new().store(store.clone());
+        assert!(store.flush().await);
+        let minutes = |key| Some(throttle.state(key)?.hold()?.as_secs().div_ceil(60));
+        let keys = ["https://held.test", "token", "https://paced.test", "https://cleared.test"];
+        assert_eq!(keys.map(minutes), [Some(60), Some(30), None, None]);
+        assert_eq!(
+            throttle.state("https://paced.test").unwrap().rate().map(f64::round),
+            Some(rate)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_hold_of_57dfba5_still_covers_its_credential_and_route_and_no_other() {
+    let redis = restored(REDIS[1]);
     let store = redis.store("job");
-    let throttle = ThrottleLayer::new().store(store.clone());
+    let client = ThrottleLayer::new().store(store.clone()).layer(Script::new(&["200"]));
     assert!(store.flush().await);
-    let minutes = |key| Some(throttle.state(key)?.hold()?.as_secs().div_ceil(60));
-    let keys = ["https://held.test", "token", "https://paced.test", "https://cleared.test"];
-    assert_eq!(keys.map(minutes), [Some(60), Some(30), None, None]);
-    assert_eq!(throttle.state("https://paced.test").unwrap().rate(), Some(40.0));
+    for (token, path, is_held) in [
+        ("Bearer one", "items/8", true),
+        ("Bearer two", "items/7", false),
+        ("Bearer one", "users", false),
+    ] {
+        let request =
+            Request::get(format!("https://scoped.test/v1/{path}")).header("authorization", token);
+        let result = client.clone().oneshot(request.body(String::new()).unwrap()).await;
+        assert_eq!(result.is_err_and(|error| error.is_throttled()), is_held, "{token} {path}");
+    }
 }
 
 #[tokio::test]
 async fn block_counts_in_redis_are_read() {
-    let redis = Redis::start();
-    restore(&redis);
-    let store = redis.store("job");
-    let counters = Counters::builder().store(store.clone()).build();
-    assert!(store.flush().await);
-    let snapshot = counters.snapshot();
-    let totals =
-        [(StatusCode::FORBIDDEN, "direct", 1), (StatusCode::TOO_MANY_REQUESTS, "direct", 2)];
-    assert_eq!(snapshot.overall().totals().collect::<Vec<_>>(), totals);
-    assert_eq!(snapshot.origin(&"https://a.test/".parse().unwrap()).unwrap().recent(), 2);
-    assert_eq!(counters.suspension(&Lane::new("direct")).unwrap().as_secs().div_ceil(60), 60);
+    for redis in REDIS.map(restored) {
+        let store = redis.store("job");
+        let counters = Counters::builder().store(store.clone()).build();
+        assert!(store.flush().await);
+        let snapshot = counters.snapshot();
+        let totals =
+            [(StatusCode::FORBIDDEN, "direct", 1), (StatusCode::TOO_MANY_REQUESTS, "direct", 2)];
+        assert_eq!(snapshot.overall().totals().collect::<Vec<_>>(), totals);
+        assert_eq!(snapshot.origin(&"https://a.test/".parse().unwrap()).unwrap().recent(), 2);
+        assert_eq!(counters.suspension(&Lane::new("direct")).unwrap().as_secs().div_ceil(60), 60);
+    }
 }
 
 #[tokio::test]
