@@ -40,6 +40,17 @@ pub(super) mod sealed {
 }
 
 /// The mode of [`RetryLayer::new`](crate::RetryLayer::new): each attempt gets a clone.
+///
+/// A body that is not `Clone` does not compile, and the message names `replay_bodies`:
+///
+/// ```compile_fail,E0277
+/// # use tower::{Layer, ServiceExt};
+/// # fn send(request: http::Request<hyper::body::Incoming>) {
+/// # let client = tower::service_fn(|_| async { http::Response::builder().body(String::new()) });
+/// let client = tower_http_retry::RetryLayer::new().layer(client);
+/// let response = ServiceExt::oneshot(client, request);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct CloneBodies(());
 
@@ -61,6 +72,29 @@ impl<B: Resend> BodyMode<B> for CloneBodies {
 
 /// The mode of [`RetryLayer::replay_bodies`](crate::RetryLayer::replay_bodies): a body is
 /// recorded as it is sent.
+///
+/// ```
+/// # use tower::{Layer, ServiceExt};
+/// # fn send(request: http::Request<hyper::body::Incoming>) {
+/// # let client = tower::service_fn(|_| async { http::Response::builder().body(String::new()) });
+/// let client = tower_http_retry::RetryLayer::new().replay_bodies(1024).layer(client);
+/// let response = ServiceExt::oneshot(client, request);
+/// # }
+/// ```
+///
+/// The inner service has to take a [`ReplayBody`], and not the body as it came:
+///
+/// ```compile_fail,E0277
+/// # use tower::{Layer, ServiceExt};
+/// # use hyper::body::Incoming;
+/// # fn send(request: http::Request<Incoming>) {
+/// let client = tower::service_fn(|_: http::Request<Incoming>| async {
+///     http::Response::builder().body(String::new())
+/// });
+/// let client = tower_http_retry::RetryLayer::new().replay_bodies(1024).layer(client);
+/// let response = ServiceExt::oneshot(client, request);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct ReplayBodies {
     limit: usize,

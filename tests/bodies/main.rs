@@ -16,4 +16,3 @@ mod resume;
 mod resume_refusals;
 mod resume_sockets;
 mod resume_waits;
-mod wrong_mode;
