@@ -24,7 +24,7 @@ use crate::attempt::{ErrorClass, ErrorKind, Idempotence, Journey, Log, Outcome, 
 use crate::attempt::{RetryOverride, Stop, has_content, is_effect_unknown, is_read};
 use crate::backoff::Backoff;
 use crate::body::Resend;
-use crate::error::{Answer, Error, attach_outcome};
+use crate::error::{Answer, Error, attach_log, attach_outcome};
 use crate::origin::{Channel, Origin, Table};
 use crate::telemetry::{self, Name};
 use crate::util::SettingError;
@@ -52,6 +52,8 @@ pub struct HedgeLayer {
     idempotence: Idempotence,
     channel: Channel,
     pub(crate) name: Name,
+    /// A gate further in keeps every wait, and refuses a hedge that one covers.
+    has_gate: bool,
 }
 
 impl HedgeLayer {
@@ -67,6 +69,7 @@ impl HedgeLayer {
             idempotence,
             channel: Channel::new(),
             name: Name::default(),
+            has_gate: false,
         }
     }
 
@@ -109,7 +112,7 @@ impl HedgeLayer {
         channel: Channel,
         idempotence: Idempotence,
     ) -> Self {
-        Self { table, channel, idempotence, ..self.clone() }
+        Self { table, channel, idempotence, has_gate: true, ..self.clone() }
     }
 
     fn may_copy(&self, request: &Parts) -> bool {
@@ -181,6 +184,7 @@ where
             start: may_copy.then(Instant::now),
             is_read: is_read(&head.method),
             plan: None,
+            log: None,
             hedge: None,
             failure: None,
             settings,
@@ -196,11 +200,11 @@ where
                 race.failure = Some((Outcome::of(&error), Err(error)));
                 return ResponseFuture { first: None, race: Some(race) };
             }
-            let (spare, log) =
-                (body.spare(&head.extensions), Journey::edit(&mut head.extensions).log.clone());
+            let spare = body.spare(&head.extensions);
+            race.log = Some(Journey::edit(&mut head.extensions).log.clone());
             let (delay, service) = (Backoff::lasting(delay), self.inner.clone());
             race.plan =
-                Some(Plan { delay, service, head: head.clone(), spare, fork: Resend::fork, log });
+                Some(Plan { delay, service, head: head.clone(), spare, fork: Resend::fork });
         }
         ResponseFuture {
             first: Some(self.inner.call(Request::from_parts(head, body))),
@@ -226,6 +230,8 @@ struct Race<S, F, ReqBody, ResBody> {
     start: Option<Instant>,
     is_read: bool,
     plan: Option<Plan<S, ReqBody>>,
+    /// That of both copies, if there is a plan for a second.
+    log: Option<Log>,
     hedge: Option<Pin<Box<F>>>,
     /// The result of the copy that failed while the other was still out.
     failure: Option<(Outcome, Answer<ResBody>)>,
@@ -238,7 +244,6 @@ struct Plan<S, B> {
     head: Parts,
     spare: B,
     fork: fn(&B) -> Option<B>,
-    log: Log,
 }
 
 impl<S, F, E, ReqBody, ResBody> Future for ResponseFuture<S, F, ReqBody, ResBody>
@@ -266,7 +271,8 @@ where
             let result = race.poll_hedge(cx).or_else(|| race.send_if_due(cx))?;
             race.settle(result, false, this.first.is_some())
         });
-        let Some(answer) = answer else { return Poll::Pending };
+        let Some(mut answer) = answer else { return Poll::Pending };
+        race.log.iter().for_each(|log| attach_log(&mut answer, log));
         // The caller may keep this future, and the loser must not run on in it.
         this.first.set(None);
         *this.race = None;
@@ -288,9 +294,9 @@ where
 
     /// Sends the hedge if it can leave at once. Returns its result if that comes at once too.
     fn send_if_due(&mut self, cx: &mut Context<'_>) -> Option<Answer<ResBody>> {
-        let Plan { delay, mut service, mut head, spare, fork, log } =
+        let Plan { delay, mut service, mut head, spare, fork } =
             self.plan.take_if(|plan| Pin::new(&mut plan.delay).poll(cx).is_ready())?;
-        let is_free = self.origin.held_for().is_none()
+        let is_free = (self.settings.has_gate || self.origin.held_for().is_none())
             && matches!(service.poll_ready(cx), Poll::Ready(Ok(())));
         let body = is_free.then(|| fork(&spare)).flatten()?;
         self.origin.hedging(|hedging| hedging.withdraw()).then_some(())?;
@@ -303,7 +309,7 @@ where
             self.origin.hedging(|hedging| hedging.deposit(1.0));
             return None;
         }
-        log.count_copy(1);
+        self.log.iter().for_each(Log::note_hedge);
         telemetry::hedging(
             self.settings.name,
             &uri,
@@ -321,7 +327,10 @@ where
         is_other_out: bool,
     ) -> Option<Answer<ResBody>> {
         let outcome = Outcome::of(&result);
-        if let Some(wait) = outcome.retry_after.filter(|_| !outcome.is_paced) {
+        // Failover keeps each endpoint's waits.
+        let is_routed = self.log.as_ref().is_some_and(|log| log.endpoint().is_some());
+        let is_kept = is_routed || self.settings.has_gate || outcome.is_paced;
+        if let Some(wait) = outcome.retry_after.filter(|_| !is_kept) {
             self.origin.hold(wait);
         }
         if let Some(start) =
@@ -341,10 +350,13 @@ where
             return None;
         }
         let Some(other) = self.failure.take() else { return Some(result) };
-        // A wait has to reach the retry layer, unless a throttle keeps it. Otherwise the first copy speaks.
-        let unkept_wait =
-            |it: &Outcome| it.least_wait().filter(|_| !it.is_paced && !it.verdict.unprocessed);
-        let is_this = (unkept_wait(&outcome), is_first) > (unkept_wait(&other.0), !is_first);
+        // The longer wait has to reach the retry layer. Otherwise the first copy speaks.
+        let named_wait = |outcome: &Outcome, result: &Answer<ResBody>| {
+            let is_refusal = result.as_ref().is_err_and(|error| error.kind().is_refusal());
+            outcome.least_wait().filter(|_| !is_routed && !is_refusal)
+        };
+        let is_this =
+            (named_wait(&outcome, &result), is_first) > (named_wait(&other.0, &other.1), !is_first);
         let ((mut outcome, mut result), lost) =
             if is_this { ((outcome, result), other) } else { (other, (outcome, result)) };
         outcome.copy_may_have_run |= is_effect_unknown((&lost.1).into(), &lost.0);

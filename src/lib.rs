@@ -39,9 +39,9 @@
 //! | Read the settings from a file | `config` | `config` |
 //! | Use reqwest | `reqwest` | `reqwest`, `reqwest-middleware` |
 //!
-//! The feature `metrics` reports to the `metrics` crate. The default features, `hyper-util`, `h2`
-//! and `rustls`, teach the classifier those libraries' errors. An error that it does not know is
-//! not retried. The layers need tokio's timer.
+//! The feature `metrics` reports to the `metrics` crate, and `test-util` lets a test build a
+//! [`History`]. The default features, `hyper-util`, `h2` and `rustls`, teach the classifier those
+//! libraries' errors. An error that it does not know is not retried. The layers need tokio's timer.
 //!
 //! [The manual](_documentation) starts with [recipes](_documentation::recipes), the
 //! [terms](_documentation::terms) used here, and [why a request waited](_documentation::waiting).
@@ -107,7 +107,8 @@ pub use util::SettingError;
         feature = "grpc",
         feature = "paginate",
         feature = "redis",
-        feature = "reqwest-middleware"
+        feature = "reqwest-middleware",
+        feature = "test-util"
     )
 ))]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]

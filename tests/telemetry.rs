@@ -12,6 +12,7 @@ use support::{get, no_wait, paused_runtime, post, script::Script, secs};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::backoff::{Jitter, Schedule};
 use tower_http_retry::prepare::Token;
+use tower_http_retry::retry::Attempt;
 use tower_http_retry::{
     BreakerLayer, PrepareLayer, ResumeLayer, RetryLayer, StandardLayer, ThrottleLayer,
 };
@@ -46,28 +47,48 @@ fn events_and_metrics_tell_the_story_and_hold_no_secrets() {
             r#"giving up http.request.method="POST" {request}=0 http.response.status_code=503 retry.stop="not_idempotent""#
         ),
         r#"holding requests throttle.origin="https://api.test:8443" throttle.scope="credential_and_route" throttle.reason="rate_limited" retry.wait_seconds=2.0"#.into(),
-        r#"circuit open server.address="api.test" retry.wait_seconds=1.0"#.into(),
-        r#"circuit closed server.address="api.test""#.into(),
+        format!("circuit open {SERVER} retry.wait_seconds=1.0"),
+        format!("circuit closed {SERVER}"),
     ] {
         seen.assert_logged(&expected);
     }
+    // How soon a probe leaves, and at what pace others follow, is for the throttle's tests.
+    let is_pinned =
+        |metric: &&String| !metric.contains("throttle") && !metric.contains("rate_cuts");
     assert_eq!(
-        seen.metrics,
+        Vec::from_iter(seen.metrics.iter().filter(is_pinned)),
         [
-            "attempts_total: 6",
+            "attempts_total: 5",
             "circuit_transitions_total state=closed: 1",
             "circuit_transitions_total state=half_open: 2",
-            "circuit_transitions_total state=open: 3",
+            "circuit_transitions_total state=open: 2",
             "give_ups_total reason=not_idempotent: 2",
             "holds_total: 1",
             "open_circuits: 1",
             "retries_total reason=429: 1",
-            "retries_total reason=circuit_open: 1",
             "retries_total reason=connection_refused: 1",
-            "wait_seconds in=backoff: 4",
-            "wait_seconds in=throttle: 0.125",
+            "wait_seconds in=backoff: 3",
         ]
     );
+    assert_eq!(seen.metrics_named("wait_seconds in=throttle").len(), 1);
+}
+
+#[test]
+fn inner_layers_run_in_a_span_for_each_attempt_and_can_read_its_number() {
+    let script = Script::new(&["503", "200"]);
+    let inner = tower::service_fn(|request| {
+        let (number, response) = (Attempt::number_of(&request), script.clone().oneshot(request));
+        tracing::info!("calling {number}");
+        async move { response.await.inspect(|_| tracing::info!("answered {number}")) }
+    });
+    let seen = observe(StandardLayer::new().layer(inner).oneshot(get(URL)));
+    for (count, event) in [(0, "calling 1"), (0, "answered 1"), (1, "calling 2"), (1, "answered 2")]
+    {
+        let span = r#"attempt{otel.name="GET" otel.kind="client" http.request.method="GET""#;
+        seen.assert_logged(&format!(
+            "{span} {SERVER} http.request.resend_count={count}}}: telemetry: {event}"
+        ));
+    }
 }
 
 #[test]

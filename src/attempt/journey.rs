@@ -4,6 +4,7 @@ use super::{Activity, Outcome, Step};
 use crate::util::lock;
 use http::Extensions;
 use http::request::Parts;
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -30,6 +31,8 @@ pub(crate) struct Journey {
     pub(crate) may_take_until_deadline: bool,
     /// For how long the caller waits out an outage, and since when it has.
     pub(crate) outage_wait: Option<(Duration, Option<Instant>)>,
+    /// On a retry: the longest named wait after which there would be another.
+    pub(crate) max_retry_after: Option<Duration>,
     /// The attempt is refused if it would have to queue for longer.
     pub(crate) max_wait: Option<Duration>,
     /// Another endpoint can take it, so one that is in doubt need not.
@@ -96,11 +99,40 @@ struct Entries {
     endpoint: Option<(usize, Arc<str>)>,
     /// The copies beyond the first that may have left, less those that a layer is keeping back.
     further_copies: i32,
-    /// The time in steps since the last send ended.
-    waited: Duration,
+    is_hedged: bool,
+    named_waits: NamedWaits,
 }
 
+/// The end of the wait that each endpoint has named to this request, by the endpoint's place. The
+/// retry layer hears of only one of an attempt's answers, and an origin's holds do not know a
+/// request with a body again.
+pub(crate) type NamedWaits = BTreeMap<usize, Instant>;
+
 impl Log {
+    /// The log of a retry.
+    pub(crate) fn after(named_waits: NamedWaits) -> Self {
+        Self(Arc::new(Mutex::new(Entries { named_waits, ..Entries::default() })))
+    }
+
+    pub(crate) fn named_waits(&self) -> NamedWaits {
+        lock(&self.0).named_waits.clone()
+    }
+
+    pub(crate) fn note_named_wait(&self, place: usize, until: Instant) {
+        let named_waits = &mut lock(&self.0).named_waits;
+        let end = named_waits.entry(place).or_insert(until);
+        *end = until.max(*end);
+    }
+
+    pub(crate) fn note_hedge(&self) {
+        let entries = &mut *lock(&self.0);
+        (entries.is_hedged, entries.further_copies) = (true, entries.further_copies + 1);
+    }
+
+    pub(crate) fn is_hedged(&self) -> bool {
+        lock(&self.0).is_hedged
+    }
+
     /// Notes that a layer keeps the attempt back, until the guard is dropped.
     pub(crate) fn wait(&self, activity: Activity) -> Waiting {
         self.count_copy(-1);
@@ -124,17 +156,14 @@ impl Log {
         lock(&self.0).endpoint = Some((place, origin));
     }
 
-    /// Ends a send that took so long with its waits. Returns its time on the wire.
-    pub(crate) fn end_send(&self, took: Duration) -> Duration {
-        took.saturating_sub(std::mem::take(&mut lock(&self.0).waited))
+    /// The part of the attempt's time so far that no step has. It was spent on the wire.
+    pub(crate) fn unrecorded(&self, so_far: Duration) -> Duration {
+        so_far.saturating_sub(lock(&self.0).steps.iter().map(Step::duration).sum())
     }
 
     pub(crate) fn record(&self, activity: Activity, duration: Duration) {
-        let Entries { steps, endpoint, waited, .. } = &mut *lock(&self.0);
+        let Entries { steps, endpoint, .. } = &mut *lock(&self.0);
         let endpoint = endpoint.as_ref().map(|(_, origin)| origin.clone());
-        if activity != Activity::Wire {
-            *waited += duration;
-        }
         let is_full = steps.len() >= MAX_STEPS;
         let mut earlier = steps.iter_mut().rev().take(if is_full { MAX_STEPS } else { 1 });
         match earlier.find(|step| step.activity == activity && step.endpoint == endpoint) {
@@ -143,8 +172,10 @@ impl Log {
         }
     }
 
+    /// Whether the attempt has neither waited nor left the first endpoint.
     pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.0).steps.is_empty()
+        let Entries { steps, endpoint, named_waits, .. } = &*lock(&self.0);
+        steps.is_empty() && named_waits.is_empty() && endpoint.iter().all(|(place, _)| *place == 0)
     }
 
     pub(crate) fn take_steps(&self) -> Vec<Step> {

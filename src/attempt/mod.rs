@@ -1,5 +1,7 @@
 //! What layers know about an attempt, and tell each other.
 
+#[cfg(feature = "test-util")]
+mod builders;
 mod error_kind;
 mod history;
 mod idempotence;
@@ -26,7 +28,7 @@ pub(crate) use idempotence::{
     IDEMPOTENCY_KEY, Idempotence, Repeatable, answers_a_repeat, has_content, has_idempotency_key,
     is_effect_unknown, is_read,
 };
-pub(crate) use journey::{Journey, Log, Preparation, Previous, Resumer, Waiting, Work};
+pub(crate) use journey::{Journey, Log, NamedWaits, Preparation, Previous, Resumer, Waiting, Work};
 pub(crate) use result::{Buffered, Redirected};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use status::{StatusSet, is_failure, is_transient};

@@ -116,14 +116,15 @@ impl Outcome {
         Self { is_success, ..self }
     }
 
-    /// Sets the verdict. One that retries also ends a success. For a failure, a wait given with
-    /// [`Verdict::after`] counts as named by the server. On a success that wait delays this request
-    /// alone; call `with_success(false)` first to hold others too.
+    /// Sets the verdict. One that retries or sends the request elsewhere also ends a success. For
+    /// a failure, a wait given with [`Verdict::after`] counts as named by the server. On a success
+    /// that wait delays this request alone; call `with_success(false)` first to hold others too.
     pub fn with_verdict(mut self, verdict: Verdict) -> Self {
         if !self.is_success {
             self.retry_after = self.retry_after.max(verdict.least_wait());
         }
-        Self { is_success: self.is_success && !verdict.retry, verdict, is_explicit: true, ..self }
+        let is_success = self.is_success && !verdict.retry && !verdict.is_for_elsewhere;
+        Self { is_success, verdict, is_explicit: true, ..self }
     }
 
     /// Sets what the breaker learns.

@@ -1,7 +1,7 @@
 //! The whole configuration.
 
 use super::limits::{Breaker, Throttle, Timeouts};
-use super::replicas::{self, Endpoint, Hedge};
+use super::replicas::{Endpoint, Failover, Hedge};
 use super::retry::Retry;
 use crate::standard::StandardLayer;
 use crate::util::SettingError;
@@ -25,6 +25,7 @@ struct Sections {
     breaker: Breaker,
     throttle: Throttle,
     hedge: Option<Hedge>,
+    failover: Failover,
     endpoints: Option<Vec<Endpoint>>,
 }
 
@@ -54,23 +55,24 @@ impl Config {
         self.0.hedge.as_ref().is_some_and(Hedge::is_enabled)
     }
 
-    /// Changes what this configuration names, and leaves the rest of `layer` as it is.
+    /// Changes what this configuration names, and leaves the rest of `layer` as it is, with its
+    /// holds and all that it has learned. [`reconfigure`](StandardLayer::reconfigure) then gives the
+    /// settings to the services that are running.
     ///
     /// # Errors
     ///
     /// If a part of the layer refuses a setting. Deserialisation has already reported any that
     /// the default parts refuse.
     pub fn apply<M>(&self, mut layer: StandardLayer<M>) -> Result<StandardLayer<M>, SettingError> {
-        let Sections { preset, retry, timeouts, breaker, throttle, hedge, endpoints } = &self.0;
+        let Sections { preset, retry, timeouts, breaker, throttle, hedge, failover, endpoints } =
+            &self.0;
         if let Some(Preset::Llm) = preset {
             layer = layer.with_llm_preset();
         }
         if let Some(hedge) = hedge {
             layer.hedge = hedge.apply(layer.hedge)?;
         }
-        if let Some(endpoints) = endpoints {
-            layer = layer.failover(replicas::failover(endpoints)?);
-        }
+        layer.failover = failover.apply(endpoints.as_deref(), layer.failover)?;
         layer.breaker = breaker.apply(layer.breaker)?;
         layer.throttle = throttle.apply(layer.throttle)?;
         let schedule = retry.schedule()?;

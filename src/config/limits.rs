@@ -1,12 +1,11 @@
 //! The sections `timeouts`, `breaker` and `throttle`.
 
-use super::values::{Status, Time, Timeout, named, set};
+use super::values::{Status, Time, Timeout, named, rate, set};
 use crate::breaker::BreakerLayer;
 use crate::standard::StandardLayer;
 use crate::throttle::ThrottleLayer;
 use crate::util::SettingError;
 use serde::Deserialize;
-use std::time::Duration;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -55,6 +54,7 @@ impl Breaker {
 pub(super) struct Throttle {
     rate: Option<u32>,
     per: Option<Time>,
+    burst: Option<u32>,
     max_concurrency: Option<usize>,
     cautious_start: Option<bool>,
     hold_whole_origin: Option<bool>,
@@ -66,11 +66,11 @@ pub(super) struct Throttle {
 
 impl Throttle {
     pub(super) fn apply(&self, mut layer: ThrottleLayer) -> Result<ThrottleLayer, SettingError> {
-        if let Some(requests) = self.rate {
-            let period = self.per.map_or(Duration::from_secs(1), |per| per.0);
+        if let Some((requests, period)) = rate(self.rate, self.per, "throttle.per")? {
             layer = layer.rate(requests, period).map_err(named("throttle.rate"))?;
-        } else if self.per.is_some() {
-            return Err(SettingError::new("throttle.per", "it needs a `rate` beside it"));
+        }
+        if let Some(requests) = self.burst {
+            layer = layer.burst(requests).map_err(named("throttle.burst"))?;
         }
         if let Some(limit) = self.max_concurrency {
             layer = layer.max_concurrency(limit).map_err(named("throttle.max_concurrency"))?;

@@ -1,6 +1,6 @@
-//! The sections `hedge` and `endpoints`.
+//! The sections `hedge`, `failover` and `endpoints`.
 
-use super::values::{Time, named, set};
+use super::values::{Time, named, rate, set};
 use crate::failover::{self, FailoverLayer};
 use crate::hedge::HedgeLayer;
 use crate::util::SettingError;
@@ -15,6 +15,7 @@ pub(super) struct Hedge {
     enabled: Option<bool>,
     delay: Option<Time>,
     budget: Option<f64>,
+    writes: Option<bool>,
 }
 
 impl Hedge {
@@ -31,7 +32,7 @@ impl Hedge {
         if let Some(share) = self.budget {
             layer = layer.budget(share).map_err(named("hedge.budget"))?;
         }
-        Ok(Some(layer).filter(|_| self.is_enabled()))
+        Ok(Some(set(layer, self.writes, HedgeLayer::writes)).filter(|_| self.is_enabled()))
     }
 }
 
@@ -42,20 +43,49 @@ pub(super) struct Endpoint {
     url: failover::Endpoint,
     #[serde(default, deserialize_with = "credentials")]
     credentials: HeaderMap,
+    rate: Option<u32>,
+    per: Option<Time>,
 }
 
 impl Endpoint {
     pub(super) fn url(&self) -> &Uri {
         &self.url.url
     }
+
+    fn build(&self) -> Result<failover::Endpoint, SettingError> {
+        let endpoint = self.credentials.iter().fold(self.url.clone(), |endpoint, (name, value)| {
+            endpoint.credential(name.clone(), value.clone())
+        });
+        match rate(self.rate, self.per, "endpoints.per")? {
+            Some((requests, period)) => {
+                endpoint.rate(requests, period).map_err(named("endpoints.rate"))
+            }
+            None => Ok(endpoint),
+        }
+    }
 }
 
-pub(super) fn failover(endpoints: &[Endpoint]) -> Result<FailoverLayer, SettingError> {
-    FailoverLayer::new(endpoints.iter().map(|Endpoint { url, credentials }| {
-        let credentials = credentials.iter();
-        credentials
-            .fold(url.clone(), |url, (name, value)| url.credential(name.clone(), value.clone()))
-    }))
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct Failover {
+    shared_idempotency_keys: Option<bool>,
+}
+
+impl Failover {
+    /// New endpoints start from the defaults, since the old ones' shared keys say nothing of them.
+    pub(super) fn apply(
+        &self,
+        endpoints: Option<&[Endpoint]>,
+        mut layer: Option<FailoverLayer>,
+    ) -> Result<Option<FailoverLayer>, SettingError> {
+        if let Some(endpoints) = endpoints {
+            let endpoints: Result<Vec<_>, _> = endpoints.iter().map(Endpoint::build).collect();
+            layer = Some(FailoverLayer::new(endpoints?)?);
+        }
+        Ok(layer.map(|it| {
+            set(it, self.shared_idempotency_keys, FailoverLayer::shared_idempotency_keys)
+        }))
+    }
 }
 
 fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<failover::Endpoint, D::Error> {

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub(super) struct Retry {
     max_retries: Option<Retries>,
     max_retry_after: Option<Time>,
+    max_outage_wait: Option<Time>,
     clamp_retry_after: Option<bool>,
     deadline: Option<Timeout>,
     statuses: Option<Vec<Status>>,
@@ -64,6 +65,7 @@ impl Retry {
         let layer = set(layer, schedule, RetryLayer::schedule);
         let layer = set(layer, self.max_retries.map(|it| it.0), RetryLayer::max_retries);
         let layer = set(layer, self.max_retry_after.map(|it| it.0), RetryLayer::max_retry_after);
+        let layer = set(layer, self.max_outage_wait.map(|it| it.0), RetryLayer::max_outage_wait);
         let layer = set(layer, self.clamp_retry_after, RetryLayer::clamp_retry_after);
         let layer = set(layer, self.deadline.map(|it| it.0), RetryLayer::optional_deadline);
         let layer = set(layer, self.retry_writes_on_429, RetryLayer::retry_writes_on_429);

@@ -27,6 +27,18 @@ pub(super) fn named(key: &'static str) -> impl Fn(SettingError) -> SettingError 
     }
 }
 
+/// The keys `rate` and `per`, as so many requests in so long.
+pub(super) fn rate(
+    requests: Option<u32>,
+    per: Option<Time>,
+    key_of_per: &'static str,
+) -> Result<Option<(u32, Duration)>, SettingError> {
+    if requests.is_none() && per.is_some() {
+        return Err(SettingError::new(key_of_per, "it needs a `rate` beside it"));
+    }
+    Ok(requests.map(|requests| (requests, per.map_or(Duration::from_secs(1), |per| per.0))))
+}
+
 /// A duration with its unit. A bare number is refused: it may mean seconds or milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Time(pub(super) Duration);

@@ -1,9 +1,8 @@
 //! The error type.
 
 use super::{chain, text, transport};
-use crate::attempt::{
-    AttemptResult, ErrorClass, ErrorKind, History, IdempotencyKey, Log, Outcome, ResponseView,
-};
+use crate::attempt::{AttemptResult, ErrorClass, ErrorKind, Health, History, IdempotencyKey};
+use crate::attempt::{Load, Log, Outcome, ResponseView, Verdict};
 use http::Response;
 use std::error::Error as StdError;
 use std::fmt;
@@ -132,7 +131,17 @@ impl Error {
     pub(crate) fn like(other: &(dyn StdError + 'static)) -> Self {
         let Some(Self(ours)) = Self::find(other) else {
             let (kind, class) = transport::diagnose(other);
-            return Self::new(kind, class);
+            let mut error = Self::new(kind, class);
+            // No retry cures a bad certificate, but nothing has reached that server.
+            error.0.outcome = (kind == ErrorKind::Tls && transport::is_unconnected(other))
+                .then_some(Outcome {
+                    is_success: false,
+                    verdict: Verdict::elsewhere(),
+                    health: Health::Unknown,
+                    load: Load::Unknown,
+                    ..Outcome::SUCCESS
+                });
+            return error;
         };
         Self(Box::new(Inner {
             response: ours.response.clone(),
@@ -178,6 +187,7 @@ impl Error {
     }
 
     /// Sets the attempts that led here.
+    #[cfg(feature = "test-util")]
     #[must_use]
     pub fn with_history(mut self, history: History) -> Self {
         self.set_history(history);

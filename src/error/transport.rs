@@ -66,6 +66,13 @@ pub(crate) fn is_unsent_but_for_head(error: Link<'_>) -> bool {
     chain(error).any(is_go_away) && !may_follow_redirects(error)
 }
 
+/// Whether the error arose while the request's only connection was being made.
+pub(super) fn is_unconnected(error: Link<'_>) -> bool {
+    let is_connecting =
+        |link| matches!(evidence(link, Stage::Unknown), Some(Evidence::Unsent(ErrorKind::Connect)));
+    chain(error).any(is_connecting) && !may_follow_redirects(error)
+}
+
 fn evidence(link: Link<'_>, stage: Stage) -> Option<Evidence> {
     if stage == Stage::Connecting && text::is_bad_url(link) {
         return Some(Evidence::Fatal(ErrorKind::InvalidRequest));

@@ -102,10 +102,13 @@ impl Endpoint {
     }
 
     /// Points here a request that names the endpoint `named`.
-    pub(super) fn address(&self, request: &mut Parts, named: &Self) {
-        let has_host = request.uri.authority().is_some();
-        if !self.credentials.is_empty() && !(has_host && std::ptr::eq(self, named)) {
+    pub(super) fn address(&self, request: &mut Parts, named: &Self) -> Result<(), BoxError> {
+        let (has_host, is_named) = (request.uri.authority().is_some(), std::ptr::eq(self, named));
+        if !(self.credentials.is_empty() || has_host && is_named) {
+            // A path alone is for the first endpoint, where a parameter such as `code` must arrive.
+            let whole = is_named.then(|| request.uri.clone());
             remove_credentials(request);
+            whole.into_iter().for_each(|whole| request.uri = whole);
         }
         request.headers.extend(HeaderMap::clone(&self.credentials));
         let whole = request.uri.path_and_query().map_or("/", |it| it.as_str());
@@ -113,8 +116,7 @@ impl Endpoint {
         let slash =
             if self.base_path().is_empty() && !rest.starts_with(['/', '*']) { "/" } else { "" };
         let mut target = self.url.clone().into_parts();
-        target.path_and_query =
-            [self.base_path(), slash, rest].concat().try_into().ok().or(target.path_and_query);
+        target.path_and_query = Some([self.base_path(), slash, rest].concat().try_into()?);
         if let (Some(host), Some(authority)) = (request.headers.get_mut(HOST), &target.authority) {
             *host = authority.as_str().parse().expect("an authority is valid in a header");
         }
@@ -122,6 +124,7 @@ impl Endpoint {
         let journey = Journey::edit(&mut request.extensions);
         (journey.named_origin, journey.interval) = (Some(named.origin.clone()), self.interval);
         journey.own_credentials = Some(self.credentials.clone());
+        Ok(())
     }
 
     /// Runs the rewrite. Returns the new body, if it has made one.

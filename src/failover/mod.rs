@@ -24,87 +24,22 @@
 //! throttle. Without a breaker, each request tries a dead endpoint again.
 
 mod endpoint;
+mod layer;
 mod walk;
 
 pub use endpoint::Endpoint;
+pub use layer::FailoverLayer;
 
-use crate::attempt::Idempotence;
 use crate::body::Resend;
 use crate::error::{Answer, Error};
-use crate::origin::Table;
-use crate::telemetry::Name;
-use crate::util::origin::origin;
-use crate::util::{SettingError, take_ready};
-use http::{Request, Response, Uri};
+use crate::util::take_ready;
+use http::{Request, Response};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use tower::{BoxError, Layer, Service};
 use walk::Walk;
-
-/// Fails over between endpoints. See the [module](self).
-///
-/// In a [`StandardLayer`](crate::StandardLayer), the retry layer's settings say which requests are
-/// idempotent. Alone it has the retry layer's defaults, and reads a
-/// [`RetryOverride`](crate::retry::RetryOverride).
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct FailoverLayer {
-    /// In order of preference, and never empty.
-    endpoints: Arc<[Endpoint]>,
-    /// For the named waits that no inner throttle keeps.
-    table: Arc<Table>,
-    /// A gate further in keeps every wait, and can queue for it.
-    has_gate: bool,
-    idempotence: Idempotence,
-    are_keys_shared: bool,
-    pub(crate) name: Name,
-}
-
-impl FailoverLayer {
-    /// A layer for these endpoints, in order of preference.
-    ///
-    /// # Errors
-    ///
-    /// If there is none, or more than 1,000.
-    pub fn new(endpoints: impl IntoIterator<Item = Endpoint>) -> Result<Self, SettingError> {
-        let endpoints: Arc<[_]> = endpoints.into_iter().collect();
-        if !(1..=1000).contains(&endpoints.len()) {
-            return Err(SettingError::new(
-                "endpoints",
-                "there must be at least one, and at most 1,000",
-            ));
-        }
-        let (table, idempotence, name) = Default::default();
-        Ok(Self { endpoints, table, has_gate: false, idempotence, are_keys_shared: false, name })
-    }
-
-    /// Says that the endpoints have one store of idempotency keys. Otherwise a write that is
-    /// repeatable only by its `Idempotency-Key` stays with the endpoint that may have carried it out.
-    pub fn shared_idempotency_keys(self, are_shared: bool) -> Self {
-        Self { are_keys_shared: are_shared, ..self }
-    }
-
-    /// Names the layer in its [metrics](crate::_documentation::telemetry#naming-a-layer), as the label `layer`.
-    pub fn name(self, name: &'static str) -> Self {
-        Self { name: Name::new(name), ..self }
-    }
-
-    /// For a `StandardLayer`: with its records and its retry layer's rules.
-    pub(crate) fn within(&self, table: Arc<Table>, idempotence: Idempotence) -> Self {
-        Self { table, has_gate: true, idempotence, ..self.clone() }
-    }
-
-    /// The place of the endpoint that a request names. One with only a path names the first.
-    fn named_by(&self, uri: &Uri) -> Option<usize> {
-        let origin = origin(uri);
-        let places =
-            || (0..self.endpoints.len()).filter(|place| *self.endpoints[*place].origin == origin);
-        let by_path = places().find(|place| self.endpoints[*place].path_within(uri).is_some());
-        if uri.authority().is_none() { Some(0) } else { by_path }
-    }
-}
 
 impl<S> Layer<S> for FailoverLayer {
     type Service = Failover<S>;

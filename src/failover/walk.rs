@@ -10,9 +10,11 @@ use crate::attempt::{Repeatable, RetryOverride, Timing, is_effect_unknown};
 use crate::body::{Carried, Resend};
 use crate::error::{Answer, Error, attach_log, attach_outcome};
 use crate::telemetry;
+use crate::util::clock;
 use http::request::Parts;
 use http::{Request, Response};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -42,14 +44,20 @@ pub(super) struct Walk<ReqBody, ResBody> {
     repeatable: Repeatable,
     /// The places of the endpoints in the order of asking, and what each has said.
     standings: Vec<(usize, Standing)>,
-    /// The index of the one that is being asked, and when that began.
-    current: (usize, Instant),
+    /// The index of the one that is being asked.
+    current: usize,
+    /// When the first was asked.
+    began: Option<Instant>,
     /// `Some` once all have been asked: how long the request waits at the current one, if not for good.
     patience: Option<Option<Duration>>,
     /// The failure to return if none takes the request.
     best: Option<(Rank, Outcome, Answer<ResBody>)>,
     may_have_run: bool,
     bound_to: Option<u16>,
+    /// The current endpoint was not asked, because of a wait that no gate keeps.
+    is_held: bool,
+    /// When the first send that had only half of the time left was to be given up.
+    cut_at: Option<Instant>,
     log: Log,
 }
 
@@ -85,10 +93,13 @@ impl<ReqBody: Resend, ResBody> Walk<ReqBody, ResBody> {
             log: journey.log.clone(),
             spare: body.spare(&head.extensions),
             body: Some(body),
-            current: (0, Instant::now()),
+            current: 0,
+            began: None,
             patience: None,
             best: None,
             may_have_run: false,
+            is_held: false,
+            cut_at: None,
             settings,
             named,
             head,
@@ -102,26 +113,20 @@ impl<ReqBody: Resend, ResBody> Walk<ReqBody, ResBody> {
 impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
     /// The request for the current endpoint, or the reason why it cannot go there.
     pub(super) fn next_request(&mut self) -> Result<Request<ReqBody>, Error> {
-        let (place, now) = (self.standings[self.current.0].0, Instant::now());
+        let (place, now) = (self.standings[self.current].0, Instant::now());
         let (endpoints, is_hedge) = (&self.settings.endpoints, self.journey().is_hedge);
         let endpoint = &endpoints[place];
-        self.current.1 = now;
+        self.began.get_or_insert(now);
         if !is_hedge {
             self.log.set_endpoint(place, endpoint.origin.clone());
         }
-        if let Some(wait) = self
-            .settings
-            .table
-            .named(&endpoint.origin)
-            .held_for()
-            .filter(|_| !self.settings.has_gate)
-        {
-            return Err(Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
-                .with_retry_after(wait)
-                .with_message(format!("the endpoint is on hold for another {wait:.0?}")));
-        }
+        let refusal = self.refusal_for_hold(place, now);
+        self.is_held = refusal.is_some();
+        refusal.map_or(Ok(()), Err)?;
+        let failed =
+            |cause| Error::unprepared(cause).with_message("the request could not be rewritten");
         let mut head = self.head.clone();
-        endpoint.address(&mut head, &endpoints[self.named]);
+        endpoint.address(&mut head, &endpoints[self.named]).map_err(failed)?;
 
         let others = || self.standings.iter().filter(|(other, _)| *other != place).map(|it| it.1);
         let has_unasked = others().any(|standing| standing == Standing::Unasked);
@@ -132,14 +137,15 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         journey.max_wait = journey.max_wait.into_iter().chain(patience).min();
         journey.has_alternative = has_unasked;
         if has_unasked && self.repeatable == Repeatable::Anywhere && !is_hedge && !self.is_off() {
-            let left = journey.deadline.map(|deadline| deadline.saturating_duration_since(now));
-            journey.send_timeout = Some(left.map_or(Duration::MAX, |left| left / 2));
+            let deadline =
+                journey.deadline.filter(|_| !self.settings.needs_whole_deadline.load(Relaxed));
+            let half = deadline.map(|deadline| deadline.saturating_duration_since(now) / 2);
+            self.cut_at = self.cut_at.or(half.map(|half| now + half));
+            journey.send_timeout = Some(half.unwrap_or(Duration::MAX));
         }
 
         let mut body = self.body.take().expect("each send is given a body");
         if endpoint.rewrite.is_some() {
-            let failed =
-                |cause| Error::unprepared(cause).with_message("the request could not be rewritten");
             let bytes =
                 body.peek(&head.extensions).map_err(|stop| failed(stop.to_string().into()))?;
             if let Some(bytes) = endpoint.rewritten(&mut head, bytes).map_err(failed)? {
@@ -149,6 +155,22 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
             }
         }
         Ok(Request::from_parts(head, body.body))
+    }
+
+    /// The refusal for a wait that was named to this request, or without a gate to any.
+    fn refusal_for_hold(&self, place: usize, now: Instant) -> Option<Error> {
+        let (settings, journey) = (&self.settings, self.journey());
+        let own = self.log.named_waits().remove(&place).filter(|until| *until > now);
+        let of_all = || settings.table.named(&settings.endpoints[place].origin).held_for();
+        let wait = own.map(|until| until - now).max((!settings.has_gate).then(of_all).flatten())?;
+        let mut error = Error::new(ErrorKind::Throttled, ErrorClass::NeverSent)
+            .with_retry_after(wait)
+            .with_message(format!("the endpoint is on hold for another {wait:.0?}"));
+        // It is the retry layer that waits.
+        let can_queue = journey.max_retry_after.is_some_and(|longest| wait <= longest)
+            && journey.deadline.is_none_or(|deadline| clock::after(now, wait) < deadline);
+        error.attach(Outcome { can_queue, ..Outcome::of(&error) });
+        Some(error)
     }
 
     /// Returns the final result, or else moves to the next endpoint.
@@ -164,15 +186,25 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
     }
 
     fn settle(&mut self, result: Answer<ResBody>) -> Option<(Outcome, Answer<ResBody>)> {
-        let (outcome, (index, began)) = (Outcome::of(&result), self.current);
+        let (outcome, index) = (Outcome::of(&result), self.current);
         let (place, kind) = (self.standings[index].0, result.as_ref().err().map(Error::kind));
         let is_refusal = kind.is_some_and(ErrorKind::is_refusal);
         let is_unread = kind.is_some_and(ErrorKind::leaves_body_unread);
         let is_unprocessed = kind == Some(ErrorKind::Prepare)
             || self.settings.idempotence.is_unprocessed((&result).into(), &outcome);
         let may_have_run = !is_unprocessed && is_effect_unknown((&result).into(), &outcome);
-        if may_have_run && !outcome.is_success && self.repeatable == Repeatable::ByKey {
+        let has_key_here = may_have_run && !outcome.is_success || self.log.is_hedged();
+        if has_key_here && self.repeatable == Repeatable::ByKey {
             self.bound_to = Some(place as u16);
+            self.standings.iter_mut().for_each(|(_, standing)| *standing = Standing::Out);
+        }
+        if outcome.is_success && self.journey().is_hedge {
+            self.log.set_endpoint(place, self.settings.endpoints[place].origin.clone());
+        }
+        // A send that has ended before its half was up shows nothing about halves.
+        self.cut_at.take_if(|cut_at| *cut_at > Instant::now());
+        if self.is_held && self.patience.is_some() {
+            return Some((outcome, result));
         }
         if !is_refusal {
             self.keep_wait(place, &outcome);
@@ -215,7 +247,8 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
             );
         }
         if next.is_some() && !is_refusal && !self.journey().is_hedge {
-            self.log.record(Activity::Wire, self.log.end_send(began.elapsed()));
+            let so_far = self.began.map_or(Duration::ZERO, |began| began.elapsed());
+            self.log.record(Activity::Wire, self.log.unrecorded(so_far));
             self.log.count_copy(may_have_run.into());
         }
         // A refusal's time goes out of date, so the latest stands for all.
@@ -232,7 +265,7 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         let Some(next) = next else {
             return self.best.take().map(|(_, outcome, result)| (outcome, result));
         };
-        self.current.0 = next;
+        self.current = next;
         None
     }
 
@@ -258,7 +291,10 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         let (wait, index) = *busy.first().filter(|_| self.journey().max_wait.is_none())?;
         // A failure that names no wait may be a stray one, but on a retry it no longer gets that credit.
         let is_retry = self.journey().previous.is_some();
-        let is_retry_quicker = |(_, standing): &(usize, Standing)| matches!(*standing, Standing::Failed(own) if wait > own.max(SHORT_WAIT) && !(own.is_zero() && is_retry));
+        let is_retry_quicker = |(_, standing): &(usize, Standing)| match *standing {
+            Standing::Failed(own) => wait > own.max(SHORT_WAIT) && !(own.is_zero() && is_retry),
+            _ => false,
+        };
         if self.standings.iter().any(is_retry_quicker) {
             return None;
         }
@@ -269,7 +305,11 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
     /// A throttle knows which requests a wait covers. Without one, it covers the endpoint.
     fn keep_wait(&self, place: usize, outcome: &Outcome) {
         let endpoint = &self.settings.endpoints[place];
+        if let Some(wait) = outcome.least_wait().filter(|_| !outcome.is_success) {
+            self.log.note_named_wait(place, clock::after(Instant::now(), wait));
+        }
         if let Some(wait) = outcome.retry_after.filter(|wait| !outcome.is_paced && !wait.is_zero())
+            && !self.settings.has_gate
             && self.settings.table.named(&endpoint.origin).hold(wait)
         {
             telemetry::holding_endpoint(
@@ -287,6 +327,17 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
 
     fn is_off(&self) -> bool {
         self.head.extensions.get::<RetryOverride>().is_some_and(|own| own.off)
+    }
+}
+
+/// Learns from a request that runs into its deadline: if its time was halved, the halves were too
+/// short, and if it was not, the next request should leave some for a second endpoint.
+impl<ReqBody, ResBody> Drop for Walk<ReqBody, ResBody> {
+    fn drop(&mut self) {
+        let is_late = self.journey().deadline.is_some_and(|deadline| deadline <= Instant::now());
+        if is_late && !self.journey().is_hedge {
+            self.settings.needs_whole_deadline.store(self.cut_at.is_some(), Relaxed);
+        }
     }
 }
 

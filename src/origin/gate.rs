@@ -42,6 +42,8 @@ pub(crate) struct Gate {
     pub(crate) channel: Channel,
     /// For a request that brings none of its own.
     pub(crate) outage_wait: Duration,
+    /// Whether such a request may be retried. One that may not fails at an open circuit.
+    pub(crate) has_retries: bool,
     pub(crate) closing: Option<Closing>,
 }
 
@@ -54,7 +56,13 @@ enum Leave {
 
 impl Gate {
     pub(crate) fn alone(desks: Vec<Desk>, outage_wait: Duration) -> Arc<Self> {
-        Arc::new(Self { desks, channel: Channel::new(), outage_wait, closing: None })
+        Arc::new(Self {
+            desks,
+            channel: Channel::new(),
+            outage_wait,
+            has_retries: true,
+            closing: None,
+        })
     }
 
     #[inline]
@@ -86,6 +94,11 @@ impl Gate {
                 (now, if state.record.is_exact { traits.alike() } else { traits });
             self.add_limits(&mut demand, head, &origin, now);
             let State { record, queue, .. } = state;
+            if record.restraint(&demand, now).is_some_and(|it| it.is_circuit)
+                && self.fails_fast(head)
+            {
+                demand.outage_wait.0 = 0.0;
+            }
             if demand.deadline.is_some_and(|deadline| deadline <= now) {
                 return Err(Refusal::TooLate(0.0, 0.0));
             }
@@ -117,6 +130,13 @@ impl Gate {
             Ok(ticket) => Leave::Granted(Permit::new(origin, demand, ticket)),
             Err(waiter) => Leave::Later(waiter),
         })
+    }
+
+    fn fails_fast(&self, head: &Parts) -> bool {
+        let own = head.extensions.get::<RetryOverride>();
+        let retries = own.and_then(|own| if own.off { Some(0) } else { own.max_retries });
+        retries.map_or(!self.has_retries, |retries| retries == 0)
+            && Journey::of(&head.extensions).is_none_or(|journey| journey.outage_wait.is_none())
     }
 
     /// Adds how long the request may wait.

@@ -1,10 +1,10 @@
 //! One request's progress through its attempts: the decision, and all that follows from it.
 
 use super::RetryEvent;
-use super::decide::{Facts, RetryCounts, decide};
+use super::decide::{Facts, Limits, RetryCounts, decide};
 use super::settings::Settings;
 use crate::attempt::{Activity, Attempt, AttemptResult, Ending, ErrorClass, ErrorKind, History};
-use crate::attempt::{Journey, Log, Outcome, Previous, Repeatable, RetryOverride, Stop};
+use crate::attempt::{Journey, Log, NamedWaits, Outcome, Previous, Repeatable, Stop};
 use crate::attempt::{answers_a_repeat, has_idempotency_key, is_effect_unknown};
 use crate::backoff::Backoff;
 use crate::error::Error;
@@ -48,6 +48,7 @@ pub(super) struct Run {
     has_left: bool,
     /// An outer layer has the policy.
     is_retried_outside: bool,
+    named_waits: NamedWaits,
 }
 
 impl Run {
@@ -137,16 +138,16 @@ impl Run {
 
     /// Tells the inner layers of a retry what came before it.
     pub(super) fn brief(&self, settings: &Settings, retry: &mut Extensions) {
-        let max_outage_wait = settings.limits(retry.get::<RetryOverride>()).max_outage_wait;
+        let Limits { max_outage_wait, max_retry_after, .. } = settings.limits(retry.get());
         let journey = Journey::edit(retry);
         journey.previous = self.attempts.last().zip(self.last_outcome).map(|(last, outcome)| {
             let timed_out = last.error_kind() == Some(ErrorKind::Timeout)
                 || last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
             Previous { number: last.number, outcome, timed_out }
         });
-        journey.is_retried_outside = true;
+        (journey.is_retried_outside, journey.max_retry_after) = (true, Some(max_retry_after));
         journey.outage_wait = Some((max_outage_wait, self.outage_since));
-        journey.log = Log::default();
+        journey.log = Log::after(self.named_waits.clone());
     }
 
     /// Gives the final error its history, and the worst class of all the attempts.
@@ -181,17 +182,18 @@ impl Run {
         outcome
     }
 
-    fn describe(&self, Ended { result, began, log }: Ended<'_>) -> Attempt {
+    fn describe(&mut self, Ended { result, began, log }: Ended<'_>) -> Attempt {
         let ending = match (result.error().map(Error::like), result.response()) {
             (Some(error), _) => Ending::Error(error.kind(), error.class()),
             (None, response) => Ending::Response(response.expect("no error, so one").status()),
         };
         let log = result.log().cloned().or(log).unwrap_or_default();
-        let on_wire = log.end_send(began.map_or(Duration::ZERO, |began| began.elapsed()));
+        let on_wire = log.unrecorded(began.map_or(Duration::ZERO, |began| began.elapsed()));
         let is_unsent = matches!(ending, Ending::Error(_, ErrorClass::NeverSent));
         if !is_unsent || !on_wire.is_zero() || log.endpoint().is_some() {
             log.record(Activity::Wire, on_wire);
         }
+        self.named_waits.extend(log.named_waits());
         Attempt { steps: log.take_steps(), ..Attempt::new(self.next_number(), ending) }
     }
 

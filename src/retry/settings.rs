@@ -26,7 +26,7 @@ pub(crate) struct Settings {
     pub(crate) has_inner_classifier: bool,
     pub(crate) idempotence: Idempotence,
     pub(super) generate_keys: bool,
-    pub(super) max_retries: u32,
+    pub(crate) max_retries: u32,
     pub(crate) max_outage_wait: Duration,
     pub(super) schedule: Schedule,
     pub(super) max_retry_after: Duration,

@@ -30,7 +30,7 @@ use tower::Layer;
 pub struct StandardLayer<M = CloneBodies> {
     retry: RetryLayer<M>,
     pub(crate) hedge: Option<HedgeLayer>,
-    failover: Option<FailoverLayer>,
+    pub(crate) failover: Option<FailoverLayer>,
     pub(crate) breaker: BreakerLayer,
     pub(crate) throttle: ThrottleLayer,
     classifiers: Vec<Arc<dyn Classify>>,
@@ -279,6 +279,7 @@ impl<M> StandardLayer<M> {
                 desks: desks.clone(),
                 channel,
                 outage_wait: retry.max_outage_wait,
+                has_retries: retry.max_retries > 0,
                 closing: retry.closing.clone(),
             };
             Parts {

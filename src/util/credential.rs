@@ -36,8 +36,8 @@ const ENDINGS: [&str; 9] = [
     "signature",
     "token",
 ];
-/// unless it says what the thing is for, as `pageToken` and `Idempotency-Key` do. To drop one of
-/// those would change what the request asks.
+/// unless the word just before a code, a key or a token says what that is for, as in `pageToken` and
+/// `Idempotency-Key`. To drop one of those would change what the request asks.
 const HARMLESS: [&str; 24] = [
     "area",
     "cache",
@@ -103,10 +103,12 @@ pub(crate) fn is_secret(name: &str) -> bool {
         }
         spaced.push(letter.to_ascii_lowercase());
     }
-    let words = || spaced.split(|letter: char| !letter.is_ascii_alphabetic());
-    words().any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end)))
-        && !words().any(|word| {
-            let stem = ENDINGS.iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
-            HARMLESS.contains(&stem)
-        })
+    let words = spaced.split(|letter: char| !letter.is_ascii_alphabetic());
+    let words = words.filter(|word| !word.is_empty());
+    std::iter::once("").chain(words.clone()).zip(words).any(|(before, word)| {
+        let stem = ENDINGS.iter().find_map(|end| word.strip_suffix(end));
+        let purpose = stem.filter(|stem| !stem.is_empty()).unwrap_or(before);
+        let is_vague = ["code", "key", "token"].iter().any(|end| word.ends_with(end));
+        (stem.is_some() || WORDS.contains(&word)) && !(is_vague && HARMLESS.contains(&purpose))
+    })
 }

@@ -51,7 +51,7 @@ fn the_built_in_reading_of_a_response() {
 /// Makes two calls with each stack, and returns the script and the circuit's state for each.
 async fn call_twice(first: &str) -> [(Script, CircuitState); 2] {
     let [own, built] = [(); 2].map(|()| (Script::new(&[first, "200"]), touchy_breaker()));
-    let retry = no_wait().max_retry_after(secs(0.5));
+    let retry = no_wait().max_retry_after(secs(0.5)).max_outage_wait(secs(0.0));
     let layers = (&retry, &own.1, ThrottleLayer::new(), ClassifyLayer::new(StateHeader));
     let own_client = layers.layer(own.0.clone());
     let built_client =

@@ -76,7 +76,8 @@ async fn a_deadline_in_the_queue_was_never_sent_and_one_in_flight_may_have_been(
 async fn a_post_whose_deadline_falls_within_a_hold_was_never_sent() {
     let script = Script::new(&["429 retry-after: 60"]);
     let client = standard(no_wait().deadline(secs(5.0))).layer(script.clone());
-    client.clone().oneshot(post(API)).await.unwrap();
-    let error = client.oneshot(post(API)).await.unwrap_err();
+    let bare = || crate::support::request(http::Method::POST, API, "");
+    client.clone().oneshot(bare()).await.unwrap();
+    let error = client.oneshot(bare()).await.unwrap_err();
     assert_eq!((error.class(), script.count()), (NeverSent, 1));
 }

@@ -130,3 +130,23 @@ async fn an_own_wait_over_the_maximum_ends_the_call_with_the_time() {
         assert_eq!(wait, Some(Duration::from_secs(seconds)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_sees_the_request() {
+    let retry = steady().classify_response(|response| {
+        let request = response.request()?;
+        let is_poll = request.method == "GET" && request.uri.path() == "/job";
+        (is_poll && request.headers.contains_key("x-new") && response.status() == 404)
+            .then(Verdict::retry)
+    });
+    for (path, attempts) in [("job", 2), ("other", 1)] {
+        let mut request = get(&format!("{API}{path}"));
+        request.headers_mut().insert("x-new", 1.into());
+        let scripts = [(); 3].map(|()| Script::new(&["404", "200"]));
+        let policy = tower::retry::Retry::new(retry.clone(), scripts[0].clone());
+        policy.oneshot(request.clone()).await.unwrap();
+        retry.layer(scripts[1].clone()).oneshot(request.clone()).await.unwrap();
+        standard(retry.clone()).layer(scripts[2].clone()).oneshot(request).await.unwrap();
+        assert_eq!(scripts.map(|script| script.count()), [attempts; 3]);
+    }
+}

@@ -1,6 +1,6 @@
 //! A request body that is `Clone`, but whose clones read from one stream.
 
-use crate::support::{no_wait, script::Script, text};
+use crate::support::{no_wait, script::Script, secs, text};
 use crate::{API, standard};
 use bytes::Bytes;
 use http::{Request, Response};
@@ -14,6 +14,7 @@ use std::task::{Context, Poll};
 use tower::util::BoxCloneService;
 use tower::{BoxError, Layer, ServiceBuilder, ServiceExt, service_fn};
 use tower_http_retry::retry::Stop;
+use tower_http_retry::{FailoverLayer, HedgeLayer, PrepareLayer, failover::Endpoint};
 
 const CONTENT: &str = "nine byte";
 
@@ -115,4 +116,42 @@ async fn a_boxed_body_is_not_taken_for_a_shared_one() {
     let put = Request::put(API).body(Box::new(Full::<Bytes>::from(CONTENT))).unwrap();
     assert_eq!(no_wait().layer(server).oneshot(put).await.unwrap().status(), 200);
     assert_eq!(*received.lock().unwrap(), [CONTENT; 2]);
+}
+
+/// Nothing in its type or its size tells it from a body in memory.
+#[derive(Clone)]
+struct WithLength(Shared, u64);
+
+impl Body for WithLength {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Pin::new(&mut self.0).poll_frame(cx)
+    }
+
+    fn size_hint(&self) -> http_body::SizeHint {
+        http_body::SizeHint::with_exact(self.1)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_beside_a_length_arrives_whole_or_not_at_all_whatever_copies_it() {
+    let endpoints = [API, "https://backup.test"].map(|url| Endpoint::new(url).unwrap());
+    let hedge = HedgeLayer::new().delay(secs(1.0)).writes(true);
+    for (layer, sends) in [
+        (standard(no_wait()), 1),
+        (standard(no_wait()).failover(FailoverLayer::new(endpoints).unwrap()), 1),
+        (standard(no_wait()).hedge(hedge), 0),
+        (standard(no_wait()).prepare(PrepareLayer::new().hook(async |it| Ok(it))), 0),
+    ] {
+        let (server, received) = server(&["503 x-takes: 2", "200"]);
+        let put = put().map(|body| WithLength(body, CONTENT.len() as u64));
+        let error = layer.layer(server).oneshot(put).await.unwrap_err();
+        assert!(error.to_string().contains("replay_bodies"), "{error}");
+        assert_eq!(*received.lock().unwrap(), vec![CONTENT; sends]);
+    }
 }

@@ -16,7 +16,7 @@ const URL: &str = "https://api.test/";
 ///
 /// - the attempts that `RetryLayer` gives a GET and a POST;
 /// - the state of a breaker that opens at the first failure;
-/// - whether the throttle now holds requests, only paces them, or does neither;
+/// - whether the throttle now holds the same request;
 /// - the advice of `BlockLayer`, if it flags the result;
 /// - how often `ResumeLayer` asks for the rest of a cut download, if this is the answer.
 const TABLE: &str = "
@@ -31,25 +31,25 @@ const TABLE: &str = "
 401                                                  => 1 1 closed free  -             1
 403                                                  => 1 1 closed free  LogIn         1
 403 retry-after: 5                                   => 5 1 closed held  Wait          4
-403 x-ratelimit-remaining: 0                         => 5 1 closed paced Wait          4
+403 x-ratelimit-remaining: 0                         => 5 1 closed free  Wait          4
 404                                                  => 1 1 closed free  -             1
 404 retry-after: 5                                   => 1 1 closed held  -             1
 408                                                  => 5 1 closed free  -             4
 409                                                  => 1 1 closed free  -             1
-429                                                  => 5 1 closed paced Wait          4
+429                                                  => 5 1 closed free  Wait          4
 429 retry-after: 5                                   => 5 1 closed held  Wait          4
 429 retry-after: 500                                 => 1 1 closed held  Wait          1
 429 x-should-retry: false                            => 1 1 closed free  Wait          1
 500                                                  => 5 1 open   free  -             4
 501                                                  => 1 1 closed free  -             1
 502                                                  => 5 1 open   free  -             4
-503                                                  => 5 1 open   paced Wait          4
+503                                                  => 5 1 open   free  Wait          4
 503 retry-after: 5                                   => 5 1 open   held  Wait          4
 503 x-should-retry: false                            => 1 1 open   free  Wait          1
 504                                                  => 5 1 open   free  -             4
 522                                                  => 5 1 open   free  -             4
 526                                                  => 1 1 closed free  -             1
-529                                                  => 5 1 open   paced -             4
+529                                                  => 5 1 open   free  -             4
 refused                                              => 5 5 open   free  -             4
 reset                                                => 5 1 open   free  -             4
 unknown                                              => 1 1 closed free  -             1
@@ -65,7 +65,7 @@ async fn each_layer_treats_each_kind_of_result_as_the_table_says() {
             attempts(result, get(URL)).await,
             attempts(result, post(URL)).await,
             circuit(result).await,
-            pacing(result).await,
+            hold(result).await,
             advice(result).await,
             resumes(result).await,
         ];
@@ -88,11 +88,11 @@ async fn circuit(result: &str) -> String {
     if breaker.state(URL) == CircuitState::Open { "open" } else { "closed" }.into()
 }
 
-async fn pacing(result: &str) -> String {
+async fn hold(result: &str) -> String {
     let throttle = ThrottleLayer::new();
     let _ = throttle.layer(Script::new(&[result])).oneshot(get(URL)).await;
     let state = throttle.state(URL).unwrap();
-    state.hold().map(|_| "held").or(state.rate().map(|_| "paced")).unwrap_or("free").into()
+    state.hold().map_or("free", |_| "held").into()
 }
 
 async fn advice(result: &str) -> String {

@@ -35,7 +35,8 @@ async fn each_section_reaches_its_part() {
     assert_eq!(script.gaps(), [secs(2.0)]);
 
     let breaking = layer(
-        "breaker = { failure_threshold = 1, open_intervals = { first = '10m', max = '1h' } }",
+        "retry.max_outage_wait = '5s'
+        breaker = { failure_threshold = 1, open_intervals = { first = '10m', max = '1h' } }",
     );
     let error = breaking.layer(Script::new(&["reset"])).oneshot(get(API)).await.unwrap_err();
     assert!(error.is_circuit_open() && error.retry_after() > Some(secs(590.0)));
@@ -72,6 +73,45 @@ async fn a_preset_hedging_and_endpoints_can_be_turned_on() {
     assert!(!format!("{:?}{:?}", toml::from_str::<Config>(text), layer(text)).contains("hunter2"));
 }
 
+#[tokio::test(start_paused = true)]
+async fn bursts_hedged_writes_shared_keys_and_an_endpoints_rate_can_be_set() {
+    let script = Script::new(&["200"]);
+    let bursting = layer("throttle = { rate = 1, burst = 3 }").layer(script.clone());
+    join_all([(); 4].map(|()| bursting.clone().oneshot(get(API)))).await;
+    assert_eq!(script.gaps(), [0.0, 0.0, 1.0].map(secs));
+
+    let text = "
+        retry.generate_idempotency_keys = true
+        hedge = { delay = '1s', writes = true }
+        failover.shared_idempotency_keys = true
+        endpoints = [{ url = 'http://a.test', rate = 1, per = '1m' }, { url = 'http://b.test' }]";
+    let hosts = Hosts::new(&["hang"], &["200"]);
+    let client = layer(text).layer(hosts.clone());
+    for expected in [(1, 1), (1, 2)] {
+        assert_eq!(client.clone().oneshot(post(A)).await.unwrap().status(), 200);
+        assert_eq!(hosts.counts(), expected);
+    }
+    assert_eq!(hosts.b.times()[1] - hosts.a.times()[0], secs(1.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_stands_when_the_settings_are_applied_again() {
+    let text = "preset = 'llm'
+        throttle = { rate = 100, max_queue = 50 }
+        breaker.failure_threshold = 3
+        retry.max_retries = 0";
+    let config: Config = toml::from_str(text).unwrap();
+    let (script, first) = (Script::new(&["429 retry-after: 60", "200"]), config.layer().unwrap());
+    let running = first.layer(script.clone());
+    running.clone().oneshot(get(API)).await.unwrap();
+
+    let second = config.apply(first.clone()).unwrap();
+    assert_eq!(format!("{first:?}"), format!("{second:?}"));
+    let made_anew = second.reconfigure().layer(script.clone());
+    join_all([running, made_anew].map(|client| client.oneshot(get(API)))).await;
+    assert!(script.count() == 3 && script.gaps()[0] >= secs(60.0), "{:?}", script.gaps());
+}
+
 #[test]
 fn an_error_names_the_key_in_any_format() {
     for (text, key, cause) in [
@@ -98,6 +138,10 @@ fn an_error_names_the_key_in_any_format() {
         ("endpoints = 'http://a:hunter2@b'", "endpoints", "`url`"),
         ("endpoints = [['http://a']]", "endpoints", "`url`"),
         ("throttle = { rate = 1, per = '9000h' }", "throttle.per", "a year"),
+        ("throttle.burst = 0", "throttle.burst", "at least 1"),
+        ("retry.max_outage_wait = 5", "retry.max_outage_wait", "unit"),
+        ("endpoints = [{ url = 'http://a', rate = 0 }]", "endpoints.rate", "zero"),
+        ("endpoints = [{ url = 'http://a', per = '1s' }]", "endpoints.per", "rate"),
         ("throttle.per = '1s'", "throttle.per", "rate"),
     ] {
         let json = toml::from_str::<serde_json::Value>(text).unwrap();

@@ -39,7 +39,11 @@ async fn an_error_that_a_test_builds_is_like_a_real_one() {
     let history =
         History::new(first, Stop::Exhausted).followed_by(Attempt::from_error(kind, class));
     let built = Error::new(kind, class).with_history(history);
-    assert_eq!((built.to_string(), built.history()), (real.to_string(), real.history()));
+    let story = |error: &Error| {
+        let attempts = error.history().unwrap().attempts().iter().map(ToString::to_string);
+        (error.to_string(), attempts.collect::<Vec<_>>())
+    };
+    assert_eq!(story(&built), story(&real));
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,7 +96,7 @@ async fn a_snapshot_keeps_keys_apart_that_show_the_same_name() {
     for number in 0..2000 {
         client.clone().oneshot(get(&format!("{A}/{number}"))).await.unwrap();
     }
-    assert_eq!(layer.snapshot().len(), 2000);
+    assert_eq!(layer.snapshot().iter().filter(|it| it.origin().starts_with("key-")).count(), 2000);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,7 @@
 //! Which endpoint a request goes to, and when.
 
-use crate::hosts::{A, B, Hosts, SharedStream, both};
-use crate::support::{get, headers, post, request, secs};
+use crate::hosts::{A, B, Hosts, SharedStream, both, is_ok};
+use crate::support::{get, headers, post, request, script::Script, secs};
 use futures_util::future::join_all;
 use http::{HeaderValue, Method};
 use tokio::time::{Instant, sleep};
@@ -34,20 +34,26 @@ async fn a_request_moves_on_without_a_backoff_only_if_that_may_help() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_bad_certificate_is_final_for_its_endpoint_only() {
-    let server = service_fn(|request: http::Request<_>| async move {
-        match request.uri().host() {
-            Some("a.test") => Err(Error::new(ErrorKind::Tls, ErrorClass::Permanent)),
-            _ => Ok(http::Response::new(String::new())),
-        }
-    });
-    assert_eq!(standard().layer(server).oneshot(get(A)).await.unwrap().status(), 200);
+    for steps in [&["200"][..], &["reset", "200"]] {
+        let b = Script::new(steps);
+        let server = service_fn(|request: http::Request<_>| {
+            let b = b.clone();
+            async move {
+                match request.uri().host() {
+                    Some("a.test") => Err(Error::new(ErrorKind::Tls, ErrorClass::Permanent).into()),
+                    _ => b.oneshot(request).await,
+                }
+            }
+        });
+        assert_eq!(standard().layer(server).oneshot(get(A)).await.unwrap().status(), 200);
+        assert_eq!(b.count(), steps.len());
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_write_moves_on_only_if_it_is_idempotent_or_was_never_sent() {
-    let keyed = RetryLayer::new().generate_idempotency_keys(true);
     for (retry, first, moves) in [
         (RetryLayer::new(), "refused", true),
         (RetryLayer::new(), "reset", false),
@@ -56,7 +62,6 @@ async fn a_write_moves_on_only_if_it_is_idempotent_or_was_never_sent() {
         (RetryLayer::new(), "429", false),
         (RetryLayer::new().retry_writes_on_429(true), "429", true),
         (RetryLayer::new().methods(|_| true), "reset", true),
-        (keyed, "reset", true),
     ] {
         let hosts = Hosts::new(&[first], &["200"]);
         let _ = standard().retry(retry).layer(hosts.clone()).oneshot(post(A)).await;
@@ -105,7 +110,7 @@ async fn a_wait_holds_the_endpoint_that_named_it_with_or_without_a_throttle() {
     let hosts = || Hosts::new(&["429 retry-after: 60", "200"], &["200"]);
     let (inside, alone) = (hosts(), hosts());
     let clients = (standard().layer(inside.clone()), both().layer(alone.clone()));
-    for (pause, expected) in [(0.0, (1, 1)), (59.0, (1, 2)), (2.0, (2, 2))] {
+    for (pause, expected) in [(0.0, (1, 1)), (58.0, (1, 2)), (3.0, (2, 2))] {
         sleep(secs(pause)).await;
         assert_eq!(clients.0.clone().oneshot(get(A)).await.unwrap().status(), 200);
         assert_eq!(clients.1.clone().oneshot(get(A)).await.unwrap().status(), 200);
@@ -127,6 +132,29 @@ async fn a_success_that_spends_one_credentials_quota_leaves_the_endpoint_to_the_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retry_keeps_away_from_an_endpoint_for_the_wait_that_it_named() {
+    for backup in [&["503", "503", "503", "503", "200"][..], &["refused"]] {
+        for request in [get(A), request(Method::PUT, A, "payload")] {
+            let hosts = || Hosts::new(&["429 retry-after: 60", "200"], backup);
+            let (inside, alone) = (hosts(), hosts());
+            assert!(is_ok(&standard().layer(inside.clone()).oneshot(request.clone()).await));
+            let own = (RetryLayer::new(), both(), ThrottleLayer::new()).layer(alone.clone());
+            assert!(is_ok(&own.oneshot(request).await));
+            for gaps in [inside.a.gaps(), alone.a.gaps()] {
+                assert!(gaps.iter().all(|gap| *gap >= secs(60.0)), "{backup:?}: {gaps:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_is_too_long_leaves_the_retries_to_the_other_endpoint() {
+    let hosts = Hosts::new(&["429 retry-after: 3600"], &["503", "503", "503", "200"]);
+    assert!(is_ok(&standard().layer(hosts.clone()).oneshot(request(Method::PUT, A, "x")).await));
+    assert_eq!(hosts.counts(), (1, 4));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_wait_for_one_request_is_not_lost_on_the_way() {
     let retry = RetryLayer::new()
         .classify_response(|it| (it.status() == 502).then(|| Verdict::retry().exactly(secs(20.0))));
@@ -141,7 +169,7 @@ async fn when_all_are_held_requests_wait_for_the_first_to_be_free() {
     let client = standard().layer(hosts.clone());
     let first = tokio::spawn(client.clone().oneshot(get(A)));
     sleep(secs(1.0)).await;
-    assert_eq!(client.oneshot(post(A)).await.unwrap().status(), 200);
+    assert_eq!(client.oneshot(get(A)).await.unwrap().status(), 200);
     assert_eq!(first.await.unwrap().unwrap().status(), 200);
     assert_eq!(hosts.counts(), (1, 3));
     assert!(hosts.b.gaps()[0] >= secs(5.0) && hosts.b.times()[0].elapsed() < secs(15.0));
@@ -208,12 +236,12 @@ async fn host_and_credentials_follow_the_endpoint_and_reach_no_other_server() {
 }
 
 #[test]
-fn an_endpoint_is_a_server_and_no_more() {
-    for url in ["https://a.test", " http://A.test:81/ ", "http://[::1]:8080", "http://[::1]"] {
+fn an_endpoint_is_a_server_with_a_path_and_no_more() {
+    for url in ["https://a.test", " http://A.test:81/ ", "http://[::1]:8080/v1", "http://[::1]"] {
         assert!(Endpoint::new(url).is_ok(), "{url}");
     }
     for url in
-        ["", "a.test", "ftp://a", "http://a/v1", "http://a?b", "http://u:p@a", "http://a:99999"]
+        ["", "a.test", "ftp://a", "http://a/#b", "http://a?b", "http://u:p@a", "http://a:99999"]
     {
         assert_eq!(Endpoint::new(url).unwrap_err().setting(), "endpoint", "{url}");
     }

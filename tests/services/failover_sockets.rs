@@ -27,7 +27,8 @@ async fn with_a_dead_first_endpoint_all_requests_finish_at_their_first_attempt()
     let requests = (0..200).map(|number| if number % 4 == 0 { post(&dead) } else { get(&dead) });
     for response in join_all(requests.map(|request| client.clone().oneshot(request))).await {
         let response = response.unwrap();
-        assert!(History::of(&response).is_none());
+        let [attempt] = History::of(&response).unwrap().attempts() else { panic!("a retry") };
+        assert_eq!(attempt.endpoint(), Some(&*live.url("")));
         assert_eq!(text(response.into_body()).await, live.address.to_string());
     }
     assert_eq!(live.requests(), 200);

@@ -1,6 +1,6 @@
 //! When a hedge is sent, and which answer wins.
 
-use crate::hosts::{A, B, Hosts, SharedStream, both};
+use crate::hosts::{A, B, Hosts, SharedStream, both, is_ok};
 use crate::support::{get, post, request, secs, text};
 use futures_util::future::join_all;
 use http::Method;
@@ -48,7 +48,9 @@ async fn only_a_request_that_can_be_sent_twice_is_hedged() {
         request
     };
     for (retry, request, sends) in [
-        (RetryLayer::new(), request(Method::PUT, A, "payload"), 2),
+        (RetryLayer::new(), get(A), 2),
+        (RetryLayer::new(), request(Method::PUT, A, "payload"), 1),
+        (RetryLayer::new(), request(Method::DELETE, A, ""), 1),
         (RetryLayer::new(), post(A), 1),
         (RetryLayer::new(), with(post(A), RetryOverride::new().idempotent(true)), 2),
         (RetryLayer::new(), with(get(A), RetryOverride::off()), 1),
@@ -62,6 +64,7 @@ async fn only_a_request_that_can_be_sent_twice_is_hedged() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stream_is_hedged_only_from_a_whole_record() {
+    let standard = || StandardLayer::new().hedge(after_a_second().writes(true));
     let hosts = Hosts::new(&[SLOW], &[]);
     standard().layer(hosts.clone()).oneshot(SharedStream::put(A)).await.unwrap();
     assert_eq!(hosts.bodies(), ["payload"]);
@@ -130,4 +133,22 @@ async fn the_delay_is_learned_and_follows_the_server() {
     }
     let gaps = hosts.a.gaps();
     assert_eq!([gaps[0], gaps[100], gaps[steps.len() - 2]], [10.0, 0.125, 0.5].map(secs));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_that_a_hedge_met_binds_the_retry() {
+    let hosts = Hosts::new(&["500 x-takes: 2", "429 retry-after: 30", "200"], &[]);
+    let layer = StandardLayer::new().hedge(after_a_second().writes(true));
+    layer.layer(hosts.clone()).oneshot(request(Method::PUT, A, "payload")).await.unwrap();
+    assert!(hosts.a.gaps()[1] >= secs(30.0), "{:?}", hosts.a.gaps());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_that_a_hedge_met_at_another_endpoint_binds_only_there() {
+    let hosts = || Hosts::new(&["500 x-takes: 2", "200"], &["429 retry-after: 3600"]);
+    let (inside, alone) = (hosts(), hosts());
+    assert!(is_ok(&standard().failover(both()).layer(inside.clone()).oneshot(get(A)).await));
+    let own = (RetryLayer::new(), after_a_second(), both()).layer(alone.clone());
+    assert!(is_ok(&own.oneshot(get(A)).await));
+    assert_eq!([inside.counts(), alone.counts()], [(2, 1); 2]);
 }

@@ -3,14 +3,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod account;
 mod config;
+mod credentials;
+mod early;
 mod embedding;
 mod examples;
 mod failover;
+mod failover_load;
 mod failover_sockets;
 mod hedge;
 mod hooks;
 mod hosts;
 mod llm;
+mod providers;
+mod running;
 mod timeouts;
 mod tokens;
+mod twice;

@@ -115,3 +115,31 @@ async fn a_source_that_pauses_is_not_held_against_the_server() {
     assert_eq!(upload(&patient, trickle(&[1.0, 500.0]), 1e9, 0.0).await.0.unwrap(), 2);
     assert_eq!(upload(&patient, trickle(&[500.0]), 1e9, 999.0).await.1, secs(530.0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_large_body_in_memory_has_time_to_go_out() {
+    let server = service_fn(|request: Request<Full<Bytes>>| async move {
+        let size = request.into_body().collect().await?.to_bytes().len();
+        // A line of two megabits a second.
+        sleep(secs(size as f64 / 262_144.0)).await;
+        Ok::<_, Infallible>(Response::new(String::new()))
+    });
+    let (put, start) = (Request::put(API).body(vec![0; 64 << 20].into()).unwrap(), Instant::now());
+    StandardLayer::new().layer(server).oneshot(put).await.unwrap();
+    assert_eq!(start.elapsed(), secs(256.0));
+}
+
+#[cfg(feature = "reqwest")]
+#[tokio::test]
+async fn a_deadline_for_one_call_leaves_a_stacks_retries_off() {
+    use crate::support::server::{Server, reply};
+    use tower_http_retry::reqwest::Stack;
+
+    let server = Server::http(|_, _| async { reply(503, "", "") }).await;
+    let stack = Stack::new(crate::support::no_wait()).extension(RetryOverride::off());
+    let builder = reqwest::Client::builder().no_proxy();
+    let client = stack.client(builder, reqwest::redirect::Policy::none()).unwrap();
+    let client = client.extension(RetryOverride::new().deadline(secs(60.0)));
+    assert_eq!(client.send(|http| http.get(server.url("/"))).await.unwrap().status(), 503);
+    assert_eq!(server.requests(), 1);
+}

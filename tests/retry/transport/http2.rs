@@ -2,10 +2,10 @@
 
 use super::{assert_class, classified};
 use crate::support::server::Server;
-use crate::support::{get, http2, no_wait, post};
+use crate::support::{get, http2, no_wait, post, request};
 use bytes::Bytes;
 use futures_util::future::join_all;
-use http::Response;
+use http::{Method, Response};
 use http_body_util::Full;
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tower::{Layer, ServiceExt};
+use tower_http_retry::BoxClient;
 use tower_http_retry::classify::ErrorClass::*;
 
 const HEADERS: u8 = 1;
@@ -95,10 +96,73 @@ fn unpooled_http2() -> Client<HttpConnector, Full<Bytes>> {
 }
 
 #[tokio::test]
-async fn a_goaway_that_excludes_the_stream_was_never_sent() {
+async fn a_goaway_that_excludes_the_stream_was_never_sent_if_the_request_has_a_body() {
     for error_code in [0, 11] {
-        assert_class(unpooled_http2(), &going_away(0, error_code).await.url("/"), NeverSent).await;
+        let server = going_away(0, error_code).await;
+        for (body, class, attempts) in [("payload", NeverSent, 5), ("", MaybeProcessed, 1)] {
+            let post = request(Method::POST, &server.url("/"), body);
+            let error = no_wait().layer(unpooled_http2()).oneshot(post).await.unwrap_err();
+            assert_eq!(
+                (error.class(), error.history().unwrap().attempt_count()),
+                (class, attempts)
+            );
+        }
     }
+}
+
+/// hyper also gives a GOAWAY to a request that it has just written, which takes several threads.
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn no_post_is_carried_out_twice_while_connections_keep_going_away() {
+    const CALLERS: usize = 32;
+    const EACH: usize = 100;
+    for body in ["", "payload"] {
+        let done = Arc::new([const { AtomicUsize::new(0) }; CALLERS * EACH]);
+        let server = winding_down(body, done.clone()).await;
+        let client = BoxClient::new(no_wait().max_retries(50).layer(http2()));
+        let callers = (0..CALLERS).map(|caller| {
+            let (client, url, done) = (client.clone(), server.url("/"), done.clone());
+            tokio::spawn(async move {
+                for id in caller * EACH..(caller + 1) * EACH {
+                    match client.send(request(Method::POST, &format!("{url}{id}"), body)).await {
+                        Ok(_) => assert_ne!(done[id].load(SeqCst), 0),
+                        Err(error) => assert_eq!(error.class(), MaybeProcessed, "{error:?}"),
+                    }
+                }
+            })
+        });
+        join_all(callers).await.into_iter().for_each(Result::unwrap);
+        let times = |wanted| done.iter().filter(|it| it.load(SeqCst) == wanted).count();
+        assert_eq!(times(0) + times(1), CALLERS * EACH, "{body:?}");
+        assert!(times(1) > CALLERS * EACH / 2 && server.connections() > 20, "{}", times(1));
+    }
+}
+
+/// Shuts each connection down gracefully at its 20th request, and counts the whole ones by their path.
+async fn winding_down(body: &'static str, done: Arc<[AtomicUsize]>) -> Server {
+    Server::tcp(move |_, stream| {
+        let done = done.clone();
+        async move {
+            let Ok(mut connection) = h2::server::handshake(stream).await else { return };
+            let mut count = 0;
+            while let Some(Ok((mut request, mut respond))) = connection.accept().await {
+                count += 1;
+                if count == 20 {
+                    connection.graceful_shutdown();
+                }
+                let done = done.clone();
+                tokio::spawn(async move {
+                    if body.is_empty()
+                        || request.body_mut().data().await.is_some_and(|it| it.is_ok())
+                    {
+                        done[request.uri().path()[1..].parse::<usize>().unwrap()]
+                            .fetch_add(1, SeqCst);
+                        let _ = respond.send_response(Response::new(()), true);
+                    }
+                });
+            }
+        }
+    })
+    .await
 }
 
 #[tokio::test]

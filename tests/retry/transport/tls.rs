@@ -1,8 +1,8 @@
 //! TLS failures, under rustls and native-tls.
 
 use super::{assert_class, classified, https};
-use crate::support::get;
-use crate::support::server::Server;
+use crate::support::server::{Server, reply};
+use crate::support::{get, post};
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_tls::{HttpsConnector, native_tls};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
@@ -15,8 +15,9 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
-use tower::service_fn;
+use tower::{Layer, ServiceExt, service_fn};
 use tower_http_retry::classify::ErrorClass::{self, *};
+use tower_http_retry::{FailoverLayer, failover::Endpoint};
 
 struct Site {
     server: Server,
@@ -136,6 +137,15 @@ async fn an_unknown_certificate_issuer_gets_one_attempt() {
     let site = Site::start("127.0.0.1", false, |_| async {}).await;
     assert_handshake_class(&site.server, Permanent).await;
     assert_eq!(site.server.connections(), 4);
+}
+
+#[tokio::test]
+async fn even_a_post_fails_over_from_a_bad_certificate() {
+    let site = Site::start("127.0.0.1", false, |_| async {}).await;
+    let backup = Server::http(|_, _| async { reply(200, "", "") }).await;
+    let endpoints = [url(&site.server), backup.url("")].map(|url| Endpoint::new(&url).unwrap());
+    let client = FailoverLayer::new(endpoints).unwrap().layer(https());
+    assert_eq!(client.oneshot(post("/")).await.unwrap().status(), 200);
 }
 
 #[tokio::test]
