@@ -14,7 +14,8 @@ const KEYS: &str = "preset retry retry.max_retries retry.max_retry_after retry.c
     breaker.failure_threshold breaker.open_intervals.first breaker.open_intervals.max \
     throttle.rate throttle.per throttle.max_concurrency throttle.cautious_start throttle.statuses \
     throttle.max_retry_after throttle.max_queue throttle.max_origins hedge.enabled hedge.delay \
-    hedge.budget endpoints";
+    hedge.budget hedge.writes throttle.burst retry.max_outage_wait \
+    failover.shared_idempotency_keys endpoints";
 const UNITS: [(&str, u64); 6] =
     [("ms", 1), ("s", 1000), (" Seconds", 1000), ("m", 60_000), (" min", 60_000), ("h", 3_600_000)];
 const SECRET: &str = "hunter2";

@@ -12,7 +12,7 @@ use std::time::Duration;
 #[test]
 fn the_full_stack_keeps_its_promises_under_faults() {
     let timeout = Duration::from_millis(500);
-    let report = harness::run(harness::Plan { seed: 9110, rounds: 4, round_size: 2000, timeout });
+    let report = harness::run(harness::Plan { seed: 9110, rounds: 4, round_size: 2500, timeout });
     println!("{report}");
     report.check();
 }

@@ -14,7 +14,8 @@ use std::task::Poll;
 use std::time::Duration;
 use tower::ServiceExt;
 use tower_http_retry::classify::ErrorClass;
-use tower_http_retry::{Error, History};
+use tower_http_retry::retry::RetryOverride;
+use tower_http_retry::{Error, ErrorKind, History};
 
 pub async fn call(stack: Stack, job: Job) {
     let (mut exchange, mut waits) = (pin!(exchange(&stack, &job)), 0);
@@ -38,6 +39,12 @@ async fn exchange(stack: &Stack, job: &Job) -> Result<(), String> {
             if error.class() == ErrorClass::Permanent {
                 stack.ledger.violation(job, &format!("a passing fault was final: {error:?}"));
             }
+            if error.class() == ErrorClass::NeverSent {
+                stack.ledger.call_unsent(job);
+            }
+            if error.kind() == ErrorKind::Deadline {
+                stack.ledger.count(Event::MetDeadline);
+            }
             Err(reason(error.history()))
         }
     }
@@ -49,6 +56,9 @@ fn reason(history: Option<&History>) -> String {
 
 fn request(url: &str, job: Job) -> Request<Upload> {
     let mut request = Request::builder().method(job.method()).uri(url).header(ID, job.id);
+    if let Some(deadline) = job.deadline {
+        request = request.extension(RetryOverride::new().deadline(deadline));
+    }
     if job.kind == Kind::Get {
         return request.body(Upload::default()).unwrap();
     }

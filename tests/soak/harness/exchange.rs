@@ -45,6 +45,8 @@ impl<'a> Exchange<'a> {
             Fault::Unauthorized => head.headers.contains_key("authorization"),
             _ => true,
         });
+        let is_silent = self.ledger.setup.is_first_silent && self.connection.server == 0;
+        let fault = if is_silent { Some(Fault::StallHead) } else { fault };
         if !matches!(fault, Some(Fault::Refuse | Fault::Unauthorized)) {
             self.ledger.arrive(&self.job, self.attempt, self.connection.server);
             let is_keyed = head.headers.contains_key("idempotency-key");
@@ -53,6 +55,13 @@ impl<'a> Exchange<'a> {
             }
             let received = self.receive(upload, fault == Some(Fault::MidUpload503)).await;
             received.map_err(|_| Reason::CANCEL)?;
+            let is_turned_away = |fault| {
+                use Fault::{BlockPage, Cut429, MidUpload503, TooManyRequests};
+                matches!(fault, BlockPage | Cut429 | MidUpload503 | TooManyRequests)
+            };
+            if !fault.is_some_and(is_turned_away) {
+                self.ledger.carry_out(&self.job, self.connection.server);
+            }
         }
         let Some(fault) = fault else { return Ok(self.file(&head.headers, None)) };
         self.ledger.count(Event::Injected(fault));

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::Method;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 pub const REPLAY_LIMIT: usize = 48 * 1024;
 pub const BUFFER_LIMIT: usize = 16 * 1024;
@@ -39,6 +40,8 @@ pub struct Job {
     pub has_etag: bool,
     /// The caller gives up at this wait. A count, unlike a time, is the same on any machine.
     pub cancel_at: Option<u32>,
+    /// Shorter than the attempt timeout, so that it ends a stall.
+    pub deadline: Option<Duration>,
     offset: usize,
     upload_size: usize,
     download_size: usize,
@@ -69,6 +72,9 @@ impl Job {
             is_text: rng.random(),
             has_etag: rng.random_bool(0.9),
             cancel_at: rng.random_bool(0.08).then(|| rng.random_range(1..=3)),
+            deadline: rng
+                .random_bool(0.15)
+                .then(|| Duration::from_millis(rng.random_range(0..240))),
         }
     }
 

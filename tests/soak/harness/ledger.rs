@@ -31,6 +31,7 @@ pub enum Event {
     Succeeded(Kind),
     Failed(Kind),
     Cancelled,
+    MetDeadline,
 }
 
 /// How one client and its servers are set up.
@@ -39,6 +40,8 @@ pub struct Setup {
     pub version: Version,
     /// Two servers, with failover, hedging, a hook and a token.
     pub has_replicas: bool,
+    /// The first of them takes every request, and answers none.
+    pub is_first_silent: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +69,9 @@ pub struct Entry {
     pub edition: usize,
     pub was_asked_for_rest: bool,
     has_arrived: bool,
+    /// The server that has carried it out.
+    done_at: Option<usize>,
+    is_said_to_be_unsent: bool,
 }
 
 pub struct Ledger {
@@ -119,6 +125,28 @@ impl Ledger {
             }
             Some(_) => self.count(Event::CameAfterHint),
             None => {}
+        }
+    }
+
+    /// Books a request that a server has carried out.
+    pub fn carry_out(&self, job: &Job, server: usize) {
+        let earlier = self.entry(job.id, |entry| entry.done_at.replace(server));
+        if job.kind == Kind::KeyedPost && earlier.is_some_and(|earlier| earlier != server) {
+            self.violation(job, "a keyed POST was carried out by two servers");
+        }
+        self.check_unsent(job);
+    }
+
+    /// Books a request whose caller was told that it was never sent.
+    pub fn call_unsent(&self, job: &Job) {
+        self.entry(job.id, |entry| entry.is_said_to_be_unsent = true);
+        self.check_unsent(job);
+    }
+
+    /// Either of the two may be booked first.
+    fn check_unsent(&self, job: &Job) {
+        if self.entry(job.id, |entry| entry.is_said_to_be_unsent && entry.done_at.is_some()) {
+            self.violation(job, "a request that was carried out is said to be unsent");
         }
     }
 

@@ -26,11 +26,12 @@ use usage::Usage;
 
 /// Requests under way at once, in each setup.
 const CALLERS: usize = 24;
-const SETUPS: [Setup; 4] = [
-    Setup { version: Version::HTTP_11, has_replicas: false },
-    Setup { version: Version::HTTP_2, has_replicas: false },
-    Setup { version: Version::HTTP_11, has_replicas: true },
-    Setup { version: Version::HTTP_2, has_replicas: true },
+const SETUPS: [Setup; 5] = [
+    Setup { version: Version::HTTP_11, has_replicas: false, is_first_silent: false },
+    Setup { version: Version::HTTP_2, has_replicas: false, is_first_silent: false },
+    Setup { version: Version::HTTP_11, has_replicas: true, is_first_silent: false },
+    Setup { version: Version::HTTP_2, has_replicas: true, is_first_silent: false },
+    Setup { version: Version::HTTP_11, has_replicas: true, is_first_silent: true },
 ];
 /// Only something that would never end takes this long, however slow the machine.
 const PATIENCE: Duration = Duration::from_secs(120);

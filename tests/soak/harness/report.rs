@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-/// Room for what comes and goes, such as learned rates and the server's finished tasks.
-const HEAP_SLACK: isize = 32 * 1024;
+/// Room for what comes and goes, such as the records of 64 keys and the server's finished tasks.
+const HEAP_SLACK: isize = 96 * 1024;
 /// A connection takes three descriptors here. A caller has one to each server, and may leave a few
 /// to close.
 const MAX_SOCKETS: usize = 3 * 3 * SETUPS.len() * CALLERS;
@@ -57,7 +57,13 @@ fn check_coverage(books: &Books) {
     });
     let of_replicas =
         [Event::Hedged, Event::ReachedBackup].into_iter().filter(|_| setup.has_replicas);
-    let recoveries = [Event::CameAfterHint, Event::Replayed, Event::Resumed, Event::Cancelled];
+    let recoveries = [
+        Event::CameAfterHint,
+        Event::Replayed,
+        Event::Resumed,
+        Event::Cancelled,
+        Event::MetDeadline,
+    ];
     for event in faults.map(Event::Injected).chain(recoveries).chain(of_replicas) {
         assert!(count(books, event) > 0, "{event:?} never happened in {setup:?}");
     }
@@ -84,6 +90,7 @@ impl fmt::Display for Report {
         };
         row("", &|books| format!("{:?}", books.setup.version))?;
         row("Servers", &|books| (1 + u8::from(books.setup.has_replicas)).to_string())?;
+        row("Silent ones", &|books| u8::from(books.setup.is_first_silent).to_string())?;
         for event in self.books.iter().flat_map(|it| it.events.keys()).collect::<BTreeSet<_>>() {
             row(&format!("{event:?}"), &|books| count(books, *event).to_string())?;
         }

@@ -73,9 +73,7 @@ impl Stack {
         let books = ledger.clone();
         let numbered = service_fn(move |mut request: Request<ReplayBody<Upload>>| {
             let (books, id) = (books.clone(), number(request.headers(), ID));
-            if !books.setup.has_replicas {
-                books.number_attempt(request.headers_mut());
-            }
+            books.number_attempt(request.headers_mut());
             let attempt = number(request.headers(), ATTEMPT);
             let out = books.entry(id, |entry| entry.out.clone());
             if Arc::strong_count(&out) > 2 {
@@ -97,33 +95,28 @@ impl Stack {
         // Far shorter than any hint, so that a retry that ignores one is early.
         let schedule = Schedule::exponential(ms(1), 2.0, ms(8)).unwrap().seed(plan.seed);
         let retry = RetryLayer::new().schedule(schedule.clone()).max_retries(8);
+        // A keyed POST that the silent server may have carried out can go nowhere else.
+        let retry = retry.max_outage_wait(4 * plan.timeout);
         let throttle = ThrottleLayer::new()
             .key(|head| Some(format!("{} at {}", number(&head.headers, ID) % KEYS, head.uri)));
-        let standard = StandardLayer::new()
+        let mut standard = StandardLayer::new()
             .retry(retry.replay_bodies(REPLAY_LIMIT))
             .breaker(BreakerLayer::new().open_intervals(ms(5), ms(50)).unwrap())
             .throttle(throttle.clone())
             .attempt_timeout(plan.timeout)
             .idle_timeout(plan.timeout);
         let resume = ResumeLayer::new().schedule(schedule).idle_timeout(plan.timeout);
-        let service = if ledger.setup.has_replicas {
+        if ledger.setup.has_replicas {
             let endpoints = urls.iter().map(|url| Endpoint::new(url).unwrap());
-            let books = ledger.clone();
-            let numbering = PrepareLayer::new().hook(move |mut attempt| {
-                books.number_attempt(&mut attempt.head_mut().headers);
-                async { Ok(attempt) }
-            });
-            let standard = standard
-                // Far more hedges than a service would want, so that many are cancelled.
-                .hedge(HedgeLayer::new().delay(ms(5)).budget(0.3).unwrap())
-                .failover(FailoverLayer::new(endpoints).unwrap())
-                .prepare(numbering);
-            // Further in, so that an attempt has its number as soon as the throttle lets it go.
             let token = Token::new(&urls, || async { Ok("token".into()) }).unwrap();
-            boxed((resume, standard, PrepareLayer::new().token(token)).layer(numbered))
-        } else {
-            boxed((resume, standard).layer(numbered))
-        };
+            // Far more hedges than a service would want, so that many are cancelled.
+            let hedge = HedgeLayer::new().delay(ms(5)).budget(0.3).unwrap().writes(true);
+            standard = standard
+                .hedge(hedge)
+                .failover(FailoverLayer::new(endpoints).unwrap())
+                .prepare(PrepareLayer::new().token(token).hook(async |attempt| Ok(attempt)));
+        }
+        let service = boxed((resume, standard).layer(numbered));
         Self { service, urls, ledger, throttle }
     }
 
@@ -143,9 +136,10 @@ impl Stack {
 
     /// Checks that no request has kept its place in the throttle, and empties the ledger.
     pub fn close_round(&self) {
-        for (.., key) in self.keys() {
-            let state = self.throttle.state(&key).expect("every key has been used");
-            assert_eq!((state.queued(), state.in_flight()), (0, 0), "the throttle's key {key}");
+        let states = self.throttle.snapshot();
+        assert!(states.len() as u64 >= KEYS);
+        for state in states {
+            assert_eq!((state.queued(), state.in_flight()), (0, 0), "{state:?}");
         }
         self.ledger.forget_requests();
     }
