@@ -8,10 +8,12 @@ use futures_util::future::{BoxFuture, join_all};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
 use http::{Request, Response};
-use http_body::Frame;
+use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, Full, StreamBody};
 use std::io;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep};
 use tower::{Layer, Service, ServiceExt, service_fn};
@@ -359,31 +361,33 @@ fn in_path(model: &str) -> Call {
     post(&format!("{A}v1/models/{model}:generate"))
 }
 
-/// For a minute, every other call is for a model that gets `trouble`. Returns the longest that a
-/// call for the other model took, and the calls that the server got for the troubled one.
+/// For a minute, calls are for `models` in turn, and the big ones get `trouble`. Returns the longest
+/// that a call for the small one took, and the calls that the server got for the others.
 async fn beside_trouble(
     layer: StandardLayer,
     call: fn(&str) -> Call,
     trouble: &'static str,
+    models: &[&str],
 ) -> (f64, usize) {
     let (server, calls) =
-        provider(move |_, call| answer(if call.contains("big-2") { trouble } else { "200" }, &[]));
+        provider(move |_, call| answer(if call.contains("big-") { trouble } else { "200" }, &[]));
     let client = layer.layer(server);
     let times = join_all((0..600).map(async |number| {
         sleep(secs(0.1) * number).await;
-        let (model, start) = (["big-2", "small-1"][number as usize % 2], Instant::now());
+        let (model, start) = (models[number as usize % models.len()], Instant::now());
         let result = client.clone().oneshot(call(model)).await;
-        assert!(model == "big-2" || result.unwrap().status() == 200);
-        if model == "big-2" { 0.0 } else { start.elapsed().as_secs_f64() }
+        assert!(model != "small-1" || result.unwrap().status() == 200);
+        if model != "small-1" { 0.0 } else { start.elapsed().as_secs_f64() }
     }));
-    (times.await.into_iter().fold(0.0, f64::max), count(&calls, "big-2"))
+    (times.await.into_iter().fold(0.0, f64::max), count(&calls, "big-"))
 }
 
 #[tokio::test(start_paused = true)]
 async fn one_models_wait_or_overload_delays_no_other() {
     for trouble in ["429 retry-after: 100", "529"] {
         for call in [in_body, in_path] {
-            let (slowest, sent) = beside_trouble(StandardLayer::llm(), call, trouble).await;
+            let models = &["big-2", "small-1"];
+            let (slowest, sent) = beside_trouble(StandardLayer::llm(), call, trouble, models).await;
             assert!(slowest < 0.25 && sent < 300, "{trouble}: {slowest} s, {sent} sent");
         }
     }
@@ -401,7 +405,8 @@ async fn the_model_is_the_one_that_an_endpoints_rewrite_names() {
         call.headers_mut().insert("x-tier", model.parse().unwrap());
         call
     };
-    let (slowest, sent) = beside_trouble(layer, call, "429 retry-after: 100").await;
+    let (slowest, sent) =
+        beside_trouble(layer, call, "429 retry-after: 100", &["big-2", "small-1"]).await;
     assert!(slowest < 0.25 && sent < 300, "{slowest} s, {sent} sent");
 }
 
@@ -424,6 +429,36 @@ async fn the_look_for_a_model_leaves_a_body_that_shares_its_stream_alone() {
     let hosts = Hosts::new(&["200"], &[]);
     StandardLayer::llm().layer(hosts.clone()).oneshot(SharedStream::put(A)).await.unwrap();
     assert_eq!(hosts.bodies(), ["payload"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_look_for_a_model_costs_a_recorded_body_nothing() {
+    for pause in ["0", "1"] {
+        let (hosts, pieces) = (Hosts::new(&["529", "200"], &[]), ["{\"model\":", pause, "\"m\"}"]);
+        let body = Received(answer("200", &pieces).into_body());
+        let layer = StandardLayer::llm().retry(RetryLayer::new().replay_bodies(1024));
+        layer.layer(hosts.clone()).oneshot(Request::post(A).body(body).unwrap()).await.unwrap();
+        assert_eq!(hosts.bodies(), [r#"{"model":"m"}"#; 2]);
+    }
+}
+
+/// A stream that states its 13 bytes, as a body does that a gateway has received.
+struct Received<B>(B);
+
+impl<B: Body + Unpin> Body for Received<B> {
+    type Data = B::Data;
+    type Error = B::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
+        Pin::new(&mut self.0).poll_frame(cx)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(13)
+    }
 }
 
 /// The seconds that 16 callers take for 800 calls of 2,500 input and 100 output tokens, and the
