@@ -1,5 +1,6 @@
 //! A place in a list, as it is stored.
 
+use super::Layout;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use url::Url;
@@ -36,6 +37,11 @@ pub struct Checkpoint {
     pub(super) request: Option<Fingerprint>,
     #[serde(default)]
     pub(super) trail: Trail,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) layout: Option<Layout>,
+    /// With a key, how many of `items` were no doubles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) distinct: Option<u64>,
 }
 
 /// What the pages so far have shown, for the checks of later ones.
@@ -48,6 +54,8 @@ pub(super) struct Trail {
     pub(super) previous: Option<Previous>,
     /// The latest number that may be a count of all items.
     pub(super) count: Option<u64>,
+    /// The latest count of pages.
+    pub(super) pages: Option<u64>,
     pub(super) promise: Option<Promise>,
     /// An item that came twice, so that a resumed stream refuses it too.
     pub(super) doubled: Option<Fingerprint>,
@@ -90,7 +98,17 @@ impl Checkpoint {
 
     /// How many items have been delivered, by this stream and those that it resumed.
     pub fn items(&self) -> u64 {
-        self.items
+        self.distinct.unwrap_or(self.items)
+    }
+
+    /// How many items the API says that the list has, if it seems to say so.
+    pub fn expected_items(&self) -> Option<u64> {
+        self.trail.count
+    }
+
+    /// Where the items are and how the pages follow each other, as far as nobody said so.
+    pub fn layout(&self) -> Option<&Layout> {
+        self.layout.as_ref()
     }
 
     /// Whether the list has ended and passed every check. Resuming then yields nothing.
@@ -119,6 +137,8 @@ impl Checkpoint {
             seen: Vec::new(),
             request: None,
             trail: Trail::default(),
+            layout: None,
+            distinct: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Why a list or a document could not be had.
 
-use super::Checkpoint;
+use super::{Checkpoint, Layout};
 use crate::attempt::History;
 use crate::util::SettingError;
 use http::StatusCode;
@@ -23,6 +23,7 @@ struct Inner {
     checkpoint: Option<Checkpoint>,
     strategy: Option<String>,
     start: Option<u64>,
+    candidates: Vec<Layout>,
     source: Option<BoxError>,
 }
 
@@ -108,6 +109,11 @@ impl Error {
         self.0.start
     }
 
+    /// The arrays or strategies among which the paginator could not choose, or that it tried in vain.
+    pub fn candidates(&self) -> &[Layout] {
+        &self.0.candidates
+    }
+
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         let inner = Inner {
@@ -118,6 +124,7 @@ impl Error {
             checkpoint: None,
             strategy: None,
             start: None,
+            candidates: Vec::new(),
             source: None,
         };
         Self(Box::new(inner))
@@ -130,6 +137,11 @@ impl Error {
 
     pub(super) fn with_strategy(mut self, strategy: Option<String>) -> Self {
         self.0.strategy = strategy;
+        self
+    }
+
+    pub(super) fn with_candidates(mut self, candidates: Vec<Layout>) -> Self {
+        self.0.candidates = candidates;
         self
     }
 

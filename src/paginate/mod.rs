@@ -18,9 +18,7 @@
 //!     .service(Client::builder(TokioExecutor::new()).build_http::<String>());
 //!
 //! let endpoint = Endpoint::new("http://localhost:3000/orders")?.query("status", "open");
-//! let mut orders = Paginator::new(client, endpoint, Next::cursor("/next_cursor", "cursor")?)
-//!     .items_at("/orders")?
-//!     .items::<Order>();
+//! let mut orders = Paginator::new(client, endpoint, Next::detect()).items::<Order>();
 //! while let Some(order) = orders.try_next().await? {
 //!     println!("{}", order.id);
 //! }
@@ -39,11 +37,14 @@
 //! the whole body. In an array, `-` is the last element, so `/data/-/id` is the last item's id.
 
 mod checkpoint;
+mod detect;
 mod doubles;
 mod endpoint;
 mod error;
 mod failure;
 mod fetch;
+mod keys;
+mod layout;
 mod link;
 mod next;
 mod page;
@@ -60,6 +61,7 @@ pub use endpoint::Endpoint;
 pub use error::{Error, ErrorKind};
 pub use failure::classify_graphql;
 pub use fetch::get_json;
+pub use layout::Layout;
 pub use link::next_link;
 pub use next::{Next, ParamLocation, Step};
 pub use page::PageView;

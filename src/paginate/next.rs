@@ -22,7 +22,7 @@ use tower::BoxError;
 pub struct Next {
     pub(super) strategy: Strategy,
     /// A field, and the value of it that means "there is more".
-    flag: Option<(Pointer, bool)>,
+    pub(super) flag: Option<(Pointer, bool)>,
     pub(super) repeat_is_end: bool,
     pub(super) end_value: Option<String>,
     pub(super) location: Option<ParamLocation>,
@@ -30,6 +30,18 @@ pub struct Next {
 }
 
 impl Next {
+    /// Finds the strategy: the first page suggests some, and the second shows which one works. If
+    /// two lead to different items, or none works and the list seems to go on, that is an error.
+    /// [`Checkpoint::layout`](super::Checkpoint::layout) says what was found.
+    pub fn detect() -> Self {
+        Self::new(Strategy::Detect(None))
+    }
+
+    /// Like [`detect`](Self::detect), for an API whose parameter is known to be `param`.
+    pub fn detect_for(param: impl Into<String>) -> Self {
+        Self::new(Strategy::Detect(Some(param.into())))
+    }
+
     /// Follows `Link: <…>; rel="next"`, as GitHub's API has it.
     pub fn link() -> Self {
         Self::new(Strategy::Link)
@@ -270,6 +282,8 @@ pub enum ParamLocation {
 
 #[derive(Clone)]
 pub(super) enum Strategy {
+    /// Yet to be found, perhaps for a given parameter. It stays so for a list of one page.
+    Detect(Option<String>),
     Link,
     Url(Pointer),
     /// Sends a value under this name.
@@ -339,6 +353,7 @@ impl Strategy {
             None => Onward::End,
         };
         Ok(match self {
+            Self::Detect(_) => Onward::End,
             Self::Link => to_link(next_link(page.headers())?),
             Self::Url(pointer) => {
                 to_link(field(document, pointer, "a URL", false)?.map(|value| value.text))
@@ -435,6 +450,7 @@ fn header(page: &PageView, name: &HeaderName) -> Result<Option<Value>, Error> {
 impl fmt::Debug for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Detect(_) => f.write_str("Detect"),
             Self::Link => f.write_str("Link"),
             Self::Url(pointer) => write!(f, "Url({pointer:?})"),
             Self::Param(source, name) => write!(f, "{source:?} as {name:?}"),

@@ -150,6 +150,8 @@ fn not_json(head: &Parts, body: &[u8], problem: &dyn Display, secrets: &Secrets)
 #[derive(Debug, Default)]
 pub(super) struct ItemsField {
     pub(super) pointer: Pointer,
+    /// Otherwise the first page with an array decides.
+    pub(super) is_known: bool,
     pub(super) may_be_missing: bool,
     pub(super) may_be_null: bool,
 }

@@ -2,7 +2,8 @@
 
 use super::checkpoint::Position;
 use super::fetch::Client;
-use super::next::Source;
+use super::keys::Keys;
+use super::next::{Source, Strategy};
 use super::page::ItemsField;
 use super::pager::Pager;
 use super::pointer::Pointer;
@@ -22,11 +23,12 @@ pub struct Paginator {
     client: Client,
     settings: Settings,
     start: Checkpoint,
+    keys: Option<Keys>,
 }
 
 impl Paginator {
-    /// A paginator for a list whose pages are arrays. If the array is in a field, name it with
-    /// [`items_at`](Self::items_at).
+    /// A paginator that finds the array of items in the first page, unless
+    /// [`items_at`](Self::items_at) names it. With [`Next::detect`] it finds the next page too.
     ///
     /// Each page is a GET through `service`, with `B::default()` as its empty body. The service
     /// should retry and time out: the paginator does neither.
@@ -80,7 +82,7 @@ impl Paginator {
             max_pages: 10_000,
             final_uri: |_| None,
         };
-        Self { client, settings, start }
+        Self { client, settings, start, keys: None }
     }
 
     /// Asks for the pages after the first at another URL, which may be relative, and with another
@@ -106,7 +108,33 @@ impl Paginator {
     /// If the [pointer](super#pointers) is malformed.
     pub fn items_at(mut self, pointer: &str) -> Result<Self, SettingError> {
         self.settings.items.pointer = Pointer::new("items", pointer)?;
+        self.settings.items.is_known = true;
         Ok(self)
+    }
+
+    /// Names the field that tells items apart. The pointer starts at the item.
+    ///
+    /// An item whose key came before is dropped, so inclusive bounds and lists that shift can be
+    /// read, and pages with nothing new end the list. Each key takes up to 21 bytes of memory. A
+    /// checkpoint holds none of them: see [`remember`](Self::remember).
+    ///
+    /// # Errors
+    ///
+    /// If the [pointer](super#pointers) is malformed.
+    pub fn key(mut self, pointer: &str) -> Result<Self, SettingError> {
+        self.keys = Some(Keys::new(Pointer::new("key", pointer)?));
+        Ok(self)
+    }
+
+    /// Takes the JSON of an item that was delivered before a [resume](Self::resume), so that it is
+    /// dropped if it comes again.
+    ///
+    /// # Errors
+    ///
+    /// If no [`key`](Self::key) was named, or the item lacks it.
+    pub fn remember(&mut self, item: &str) -> Result<(), SettingError> {
+        let is_new = self.keys.as_mut().and_then(|keys| keys.insert(item.trim_ascii()));
+        is_new.map(drop).ok_or_else(|| SettingError::new("item to remember", "it has no key"))
     }
 
     /// Reads an absent or null items field as an empty page, for an API that leaves out empty
@@ -190,6 +218,14 @@ impl Paginator {
         if !checkpoint.belongs_to(&self.settings.endpoint.url) {
             return Err(SettingError::new("checkpoint", "it was made for another URL"));
         }
+        if let Some(layout) = &checkpoint.layout {
+            if let Some(items) = layout.items().filter(|_| !self.settings.items.is_known) {
+                self = self.items_at(items)?;
+            }
+            if matches!(self.settings.next.strategy, Strategy::Detect(_)) {
+                self.settings.next = layout.next(&self.settings.next)?;
+            }
+        }
         if checkpoint.request.is_some_and(|request| request != self.settings.fingerprint()) {
             let problem = "it was made with other parameters, headers or body";
             return Err(SettingError::new("checkpoint", problem));
@@ -205,12 +241,12 @@ impl Paginator {
 
     /// The items, one by one. `Box<serde_json::value::RawValue>` keeps each exactly as it was sent.
     pub fn items<T: DeserializeOwned>(self) -> Items<T> {
-        Items::new(Pager::new(self.client, self.settings, self.start))
+        Items::new(Pager::new(self.client, self.settings, self.start, self.keys))
     }
 
     /// The pages, empty ones included. An item of the wrong shape fails its whole page.
     pub fn pages<T: DeserializeOwned>(self) -> Pages<T> {
-        Pages::new(Pager::new(self.client, self.settings, self.start))
+        Pages::new(Pager::new(self.client, self.settings, self.start, self.keys))
     }
 }
 

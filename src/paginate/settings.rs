@@ -114,8 +114,19 @@ impl Settings {
             || self.endpoint.url.query_pairs().any(|(name, value)| skips_items(&name, &value))
     }
 
+    /// Whether the strategy's parameter would take the place of a filter or a credential.
+    pub(super) fn overrides_own_value(&self) -> bool {
+        let Strategy::Param(_, name) = &self.next.strategy else { return false };
+        let is_for_paging =
+            ["cursor", "page", "continu", "marker", "next"].map(|it| plain(name).contains(it));
+        let is_place = |value: &str| {
+            value.is_empty() || whole_number(value).is_some_and(|it| it < MAX_POSITION)
+        };
+        !is_for_paging.contains(&true) && self.own_value().is_some_and(|value| !is_place(&value))
+    }
+
     /// What the first request has in place of the strategy's parameter.
-    fn own_value(&self) -> Option<String> {
+    pub(super) fn own_value(&self) -> Option<String> {
         let Strategy::Param(_, name) = &self.next.strategy else { return None };
         match self.param_location() {
             ParamLocation::Query => query_value(&self.endpoint.url, name),

@@ -46,6 +46,8 @@ impl<T: DeserializeOwned> Stream for Items<T> {
             };
             let item = reader.decode(&mut page, reader.at.skip)?.map(|(item, json)| {
                 reader.at.move_past(reader.at.skip + 1, reader.at.skipped.add(json));
+                reader.at.distinct =
+                    reader.at.distinct.map(|it| it.saturating_add(item.is_some().into()));
                 item
             });
             if item.is_some() && reader.at.skip < page.view.count {
@@ -53,7 +55,7 @@ impl<T: DeserializeOwned> Stream for Items<T> {
             } else {
                 reader.at = page.end;
             }
-            if let Some(item) = item {
+            if let Some(item) = item.flatten() {
                 return Poll::Ready(Some(Ok(item)));
             }
         }
@@ -101,7 +103,7 @@ impl<T: DeserializeOwned> Stream for Pages<T> {
         let Some(mut page) = ready!(reader.poll_page(cx))? else { return Poll::Ready(None) };
         let mut items = Vec::new();
         for index in reader.at.skip..page.view.count {
-            items.extend(reader.decode(&mut page, index)?.map(|(item, _)| item));
+            items.extend(reader.decode(&mut page, index)?.and_then(|(item, _)| item));
         }
         reader.at = page.end;
         Poll::Ready(Some(Ok(Page { items, view: page.view })))
@@ -128,7 +130,7 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
-    /// The items, less any that were delivered before the stream was resumed.
+    /// The items, less doubles and any that were delivered before the stream was resumed.
     pub fn items(&self) -> &[T] {
         &self.items
     }
@@ -172,18 +174,22 @@ impl Reader {
         Poll::Ready(result.map_err(|error| self.fail(error)))
     }
 
-    /// Decodes the page's next item, which is its `index`th, and returns it with its text.
+    /// Decodes the page's next item, which is its `index`th, and returns it with its text. Of a
+    /// double there is only the text.
     fn decode<'a, T: DeserializeOwned>(
         &mut self,
         page: &'a mut CurrentPage,
         index: u64,
-    ) -> Result<Option<(T, &'a str)>, Error> {
+    ) -> Result<Option<(Option<T>, &'a str)>, Error> {
         let mut rest = page.view.elements(page.rest);
         let Some(json) = rest.next() else { return Ok(None) };
         page.rest = page.view.items.end - rest.0.len();
+        if page.are_new.get(index as usize) == Some(&false) {
+            return Ok(Some((None, json)));
+        }
         let PageView { document, items_pointer, .. } = &page.view;
         let item = document.decode(json, format_args!("{items_pointer}/{index}"));
-        item.map(|item| Some((item, json))).map_err(|error| self.fail(error))
+        item.map(|item| Some((Some(item), json))).map_err(|error| self.fail(error))
     }
 
     fn has_ended(&self) -> bool {

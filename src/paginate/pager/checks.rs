@@ -3,6 +3,7 @@
 use super::Pager;
 use crate::paginate::checkpoint::{Fingerprint, Position};
 use crate::paginate::doubles::{Double, identity};
+use crate::paginate::keys::Keys;
 use crate::paginate::next::{Source, Strategy, Value};
 use crate::paginate::settings::Settings;
 use crate::paginate::signs::{End, Ending, Signs};
@@ -39,11 +40,24 @@ impl Pager {
             return Ok(false);
         }
         let previous = previous.clone();
+        let has_known = |keys: &Keys, page: &PageView| page.all_items().any(|it| keys.contains(it));
+        if self.keys.as_ref().is_some_and(|keys| has_known(keys, page)) {
+            return Ok(false);
+        }
         if self.rereads {
             let again = self.read(&previous.position).await?;
             failure::check(&again, &mut self.at.trail)?;
             // The old number comes from a cache, or belongs to that page, as a sum of money does.
             self.rereads = self.possible_count(&again, &Signs::of(&again))? != Some(old);
+            if let Some(keys) = self.keys.as_ref().filter(|_| self.rereads) {
+                if !has_known(keys, &again) {
+                    return Err(shifted(&format!("its count went from {old} to {new}")));
+                }
+                // What has moved onto that page is taken from it.
+                let has_gap = !keys.contains(again.last_item());
+                self.ahead = Some((previous.position, again.document)).filter(|_| has_gap);
+                return Ok(has_gap);
+            }
             if self.rereads {
                 let last = again.all_items().nth(previous.items.saturating_sub(1) as usize);
                 if last.map(identity) != Some(previous.last_id) {
@@ -64,7 +78,7 @@ impl Pager {
         position: &Position,
         count: Option<u64>,
     ) -> Result<(), Error> {
-        if !self.settings.checks() {
+        if !self.settings.checks() || self.keys.is_some() {
             return Ok(());
         }
         let (first, sent) = (page.all_items().next().unwrap_or_default(), position.value());
@@ -78,7 +92,7 @@ impl Pager {
         let problem = match double {
             _ if is_inclusive => {
                 "the page begins with the item that it should follow; send the cursor in a \
-                 parameter that leaves that item out, or use another strategy"
+                 parameter that leaves that item out, name a key, or use another strategy"
             }
             None => return Ok(()),
             Some(double) if self.is_counted(position) => {
@@ -95,6 +109,28 @@ impl Pager {
             }
         };
         Err(Error::new(ErrorKind::Repeat, problem))
+    }
+
+    /// Fails if the pages bring nothing new because they are stuck, with items still behind them.
+    pub(super) fn check_dried_up(
+        &self,
+        page: &PageView,
+        signs: &Signs,
+        leads_back: bool,
+    ) -> Result<(), Error> {
+        let is_first_again = page.all_items().any(|it| Some(identity(it)) == self.at.trail.first);
+        // An inclusive bound gives the last item once more, also in a list of one.
+        let is_bound = leads_back && page.count == 1 && self.at.items() == 1;
+        let is_full = self.keys.as_ref().is_some_and(|keys| keys.are_pages_full(page));
+        let is_stuck =
+            is_full && !is_bound && (leads_back || is_first_again || self.at.items() <= page.count);
+        if is_stuck && !self.is_at_stated_end() && !signs.says_end() {
+            return self.repeat(
+                "a full page had nothing new; does the server know the parameter, or do more \
+                 items share one value of it than a page holds?",
+            );
+        }
+        Ok(())
     }
 
     fn overlap(&self) -> Error {

@@ -1,12 +1,16 @@
 //! Goes from page to page, until the list ends or fails.
 
 mod checks;
+mod trial;
 
 use super::checkpoint::{Fingerprint, Position, Previous};
+use super::detect::find_items;
 use super::doubles::{RecentItems, RecentPages, identity};
 use super::fetch::Client;
-use super::next::{Context, Onward, Source};
+use super::keys::Keys;
+use super::next::{Context, Onward, Source, Strategy};
 use super::page::Document;
+use super::pointer::Pointer;
 use super::settings::Settings;
 use super::signs::{End, Signs};
 use super::{Checkpoint, Error, ErrorKind, PageView, failure};
@@ -21,6 +25,11 @@ pub(super) struct Pager {
     pub(super) at: Checkpoint,
     seen: RecentPages,
     items: RecentItems,
+    keys: Option<Keys>,
+    /// A reply that has come already, and need not be asked for again.
+    ahead: Option<(Position, Document)>,
+    /// Why the first page, for which no strategy was found, cannot be the last.
+    dead_end: Option<Error>,
     pages_read: u64,
     /// Until the server refuses a link to which the endpoint's parameters were added.
     completes_links: bool,
@@ -37,13 +46,21 @@ pub(super) struct CurrentPage {
     pub(super) view: PageView,
     /// Where the undelivered items begin in the page's text.
     pub(super) rest: usize,
+    /// For each item, if there is a key.
+    pub(super) are_new: Vec<bool>,
     /// The places before and after those items.
     pub(super) start: Checkpoint,
     pub(super) end: Checkpoint,
 }
 
 impl Pager {
-    pub(super) fn new(client: Client, settings: Settings, mut at: Checkpoint) -> Self {
+    pub(super) fn new(
+        client: Client,
+        settings: Settings,
+        mut at: Checkpoint,
+        keys: Option<Keys>,
+    ) -> Self {
+        at.distinct = keys.as_ref().map(|_| at.items());
         at.request = Some(settings.fingerprint());
         let mut seen = RecentPages::default();
         // A link may lead back to the first page.
@@ -53,7 +70,7 @@ impl Pager {
             seen.insert(fingerprint, ());
         }
         let (first_number, failure) = match settings.first_number() {
-            Ok(number) => (number, None),
+            Ok(number) => (number.or(at.layout().and_then(|layout| layout.start)), None),
             Err(error) => (None, Some(error)),
         };
         Self {
@@ -63,6 +80,9 @@ impl Pager {
             at,
             seen,
             items: RecentItems::default(),
+            keys,
+            ahead: None,
+            dead_end: None,
             pages_read: 0,
             completes_links: true,
             first_number,
@@ -88,12 +108,23 @@ impl Pager {
                 break (position, page, signs, count);
             }
             self.at.turn_back();
+            if self.keys.is_some() {
+                self.at = self.at.clone().restart_page();
+            }
         };
         let rest = page.skip(&self.at)?;
+        if matches!(self.settings.next.strategy, Strategy::Detect(_)) {
+            self.choose(&page, &signs).await?;
+        }
         self.note_totals(&page, &signs)?;
 
         self.seen.insert(position.fingerprint(), ());
-        let onward = self.onward(&page, &position, &signs);
+        let onward = match self.onward(&page, &position, &signs) {
+            Ok(Onward::To(next)) if self.ends_as_usual(&page, &position, &next) => {
+                Ok(Onward::DeclaredEnd)
+            }
+            onward => self.dead_end.take().map_or(onward, Err),
+        };
         let leads_back = match (&onward, self.settings.next.source()) {
             (_, Some(Source::Scroll(_))) => None,
             (Ok(Onward::To(next)), _) => Some(next.fingerprint()),
@@ -101,10 +132,17 @@ impl Pager {
         };
         let leads_back = leads_back.filter(|&next| self.seen.contains(next));
         self.at.seen.extend(leads_back.filter(|next| !self.at.seen.contains(next)));
-        if self.is_copy(&page, &position, leads_back.is_some()) {
+        let mut are_new = Vec::new();
+        if let Some(keys) = &mut self.keys {
+            are_new = keys.take_in(&page, self.at.skip)?;
+            if keys.have_dried_up(leads_back.is_some()) {
+                self.check_dried_up(&page, &signs, leads_back.is_some())?;
+                return self.end(Some((&page, &signs, End::Copy))).await.map(|()| None);
+            }
+        } else if self.is_copy(&page, &position, leads_back.is_some()) {
             self.at.seen = leads_back.into_iter().chain([page.fingerprint]).collect();
             // Some servers answer a number past the end with the last page.
-            if self.settings.is_by_number() && self.has_stated_count() {
+            if self.settings.is_by_number() && self.is_at_stated_end() {
                 return self.end(None).await.map(|()| None);
             }
             self.repeat(
@@ -118,7 +156,10 @@ impl Pager {
         let start = self.at.clone();
         self.seen.insert(page.fingerprint, ());
         self.at.move_past(page.count, page.fingerprint);
+        let new = are_new.iter().filter(|is_new| **is_new).count() as u64;
+        self.at.distinct = self.at.distinct.map(|before| before.saturating_add(new));
         self.at.trail.count = count.or(self.at.trail.count);
+        self.at.trail.pages = signs.page_count().or(self.at.trail.pages);
         let onward = match leads_back {
             Some(_) => self
                 .repeat(
@@ -137,7 +178,7 @@ impl Pager {
             Ok(Onward::DeclaredEnd) => self.end(Some((&page, &signs, End::Declared))).await.err(),
             Err(error) => Some(error),
         };
-        Ok(Some(CurrentPage { view: page, rest, start, end: self.at.clone() }))
+        Ok(Some(CurrentPage { view: page, rest, are_new, start, end: self.at.clone() }))
     }
 
     /// `None` if the server refuses a page at which its own count says that the list ends.
@@ -156,7 +197,7 @@ impl Pager {
         }
 
         let page = match self.read(position).await {
-            Err(error) if may_be_past_end && self.has_stated_count() && self.is_no_page(&error) => {
+            Err(error) if may_be_past_end && self.is_at_stated_end() && self.is_no_page(&error) => {
                 return Ok(None);
             }
             result => result?,
@@ -175,11 +216,14 @@ impl Pager {
 
     async fn read(&mut self, position: &Position) -> Result<PageView, Error> {
         let mut document = self.request(position).await?;
-        let Settings { next, items, final_uri, .. } = &self.settings;
-        let arrived = final_uri(&document.head.extensions);
+        let arrived = (self.settings.final_uri)(&document.head.extensions);
         if let Some(url) = arrived.and_then(|uri| Url::parse(&uri.to_string()).ok()) {
             document.url = url;
         }
+        if !self.settings.items.is_known {
+            self.locate_items(&document)?;
+        }
+        let Settings { next, items, .. } = &self.settings;
         if self.settings.is_graphql() {
             failure::check_graphql(&document)?;
         }
@@ -187,7 +231,23 @@ impl Pager {
         PageView::new(document, items, was_promised, &self.at)
     }
 
+    fn locate_items(&mut self, document: &Document) -> Result<(), Error> {
+        let (found, items) = (find_items(document)?, &mut self.settings.items);
+        if found.is_none() && !items.may_be_missing && document.require_content().is_ok() {
+            let excerpt = document.secrets.excerpt(document.text());
+            let message = format!("the page has no array of items: {excerpt}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        items.pointer = Pointer::new("items", found.as_deref().unwrap_or("/items"))?;
+        items.is_known = found.is_some();
+        self.at.layout.get_or_insert_default().items = found;
+        Ok(())
+    }
+
     async fn request(&mut self, position: &Position) -> Result<Document, Error> {
+        if let Some((_, document)) = self.ahead.take().filter(|(at, _)| at == position) {
+            return Ok(document);
+        }
         let Self { client, settings, completes_links, .. } = self;
         let request = settings.request(position, *completes_links)?;
         let (url, moves_server_on) = (request.url.clone(), request.is_idempotent == Some(false));
@@ -233,7 +293,9 @@ impl Pager {
         // What was added after the last item is not missing.
         let is_past_end = page.count == 0 && self.has_stated_count();
         if let Some(total) = self.settings.total.as_ref().filter(|_| !is_past_end) {
-            self.at.total = self.at.total.max(total.read(&page.document)?);
+            let totals = self.at.total.into_iter().chain(total.read(&page.document)?);
+            // A list with a key may grow behind the reader.
+            self.at.total = if self.keys.is_some() { totals.min() } else { totals.max() };
         }
         // A count that is made from a page's rows is 0 past the end.
         let count = signs.count().filter(|&count| count > 0 || page.count > 0);
@@ -324,15 +386,29 @@ impl Pager {
         counts.into_iter().flatten().any(|count| self.has_reached(count))
     }
 
-    /// The caller's own offset may count from 0 or from 1.
+    /// Where the API counts no items, its count of pages will do.
+    fn is_at_stated_end(&self) -> bool {
+        let Checkpoint { total, stated_count, trail, .. } = &self.at;
+        let is_paged_out = self.settings.is_by_number()
+            && total.or(*stated_count).is_none()
+            && trail.pages.is_some_and(|pages| self.at.page() > pages);
+        self.has_stated_count() || is_paged_out
+    }
+
+    /// The caller's own offset may count from 0 or from 1. With a key, items that have been deleted
+    /// since they were read are in no count.
     fn has_reached(&self, count: u64) -> bool {
-        count == self.reached() || self.first_offset() > 0 && count == self.reached() - 1
+        count == self.reached()
+            || self.keys.is_some() && count < self.reached()
+            || self.first_offset() > 0 && count == self.reached() - 1
     }
 
     fn is_no_page(&self, error: &Error) -> bool {
         match error.status() {
             Some(StatusCode::NOT_FOUND | StatusCode::RANGE_NOT_SATISFIABLE) => true,
-            Some(StatusCode::BAD_REQUEST) => self.settings.is_by_number(),
+            Some(StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY) => {
+                self.settings.is_by_number()
+            }
             _ => false,
         }
     }

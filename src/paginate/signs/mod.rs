@@ -2,10 +2,13 @@
 //!
 //! An absent cursor is a normal end, so the wrong strategy would pass off one page as all.
 
+mod clues;
 mod names;
 mod search;
 
-pub(super) use names::{is_one_of, plain};
+pub(super) use clues::Clues;
+pub(super) use names::{NOUNS, is_one_of, plain};
+pub(super) use search::{Lead, is_url};
 
 use super::checkpoint::{Position, Promise};
 use super::{Error, ErrorKind, PageView};
@@ -24,7 +27,7 @@ pub enum CompletenessCheck {
     #[default]
     Standard,
     /// On a list's only page, doubtful ones too: a bare `total`, which may be money, a count that
-    /// the API calls an estimate, or a bare `cursor`. It suits a strategy that is a guess.
+    /// the API calls an estimate, or a bare `cursor`. [`Next::detect`](super::Next::detect) implies it.
     Strict,
 }
 
@@ -52,9 +55,18 @@ pub(super) enum End {
     Copy,
 }
 
+/// Why a list cannot end where its strategy says.
+pub(super) struct Objection {
+    pub(super) problem: String,
+    strategy: Option<String>,
+    /// How many pages had items of their own.
+    pages: u64,
+    blames_count: bool,
+}
+
 impl Signs {
     pub(super) fn of(page: &PageView) -> Self {
-        Self(search::search(page))
+        Self(search::search(page, false))
     }
 
     /// The number of items in the whole list.
@@ -65,6 +77,14 @@ impl Signs {
     /// A number that may be something else.
     pub(super) fn doubtful_count(&self) -> Option<u64> {
         self.largest(|sign| sign.topic == Topic::Count && !sign.is_clear)
+    }
+
+    pub(super) fn says_end(&self) -> bool {
+        self.0.iter().any(|sign| sign.is_clear && sign.says_end())
+    }
+
+    pub(super) fn page_count(&self) -> Option<u64> {
+        self.largest(|sign| sign.topic == Topic::PageCount)
     }
 
     /// What the page calls itself.
@@ -136,6 +156,12 @@ impl Signs {
 
     /// Fails if the list goes on after `page`.
     pub(super) fn check_end(&self, page: &PageView, ending: &Ending<'_>) -> Result<(), Error> {
+        let objection = self.objection(page, ending);
+        objection
+            .map_or(Ok(()), |it| Err(goes_on(&it.problem, it.strategy, it.pages, it.blames_count)))
+    }
+
+    pub(super) fn objection(&self, page: &PageView, ending: &Ending<'_>) -> Option<Objection> {
         let is_only_page = page.number() == 1;
         let takes_doubtful =
             is_only_page && ending.check == CompletenessCheck::Strict || ending.how == End::Copy;
@@ -171,10 +197,10 @@ impl Signs {
             (None, None, Some(all)) if is_short => {
                 (format!("an earlier page counted {all} items"), true)
             }
-            _ => return Ok(()),
+            _ => return None,
         };
         let pages = page.number().saturating_sub(brought_nothing.into());
-        Err(goes_on(&problem, strategy, pages, blames_count))
+        Some(Objection { problem, strategy, pages, blames_count })
     }
 
     /// The strategy that follows this sign, or any other on the first page.

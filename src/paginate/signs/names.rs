@@ -1,7 +1,7 @@
 //! What a field or header is about, read from the words in its name.
 
 /// What APIs call the members of a list.
-pub(super) const NOUNS: &str = "items item results result records record elements entries rows \
+pub(in crate::paginate) const NOUNS: &str = "items item results result records record elements entries rows \
     row objects hits matches documents docs resources nodes edges";
 
 /// Objects that describe a list or a response.
@@ -13,9 +13,11 @@ const CONTAINER_WORDS: &str = "meta metadata data pagination paging pager page p
 const POSITIONS: &str = "limit offset page perpage pagesize currentpage pagenumber startat \
     startindex start skip maxresults itemsperpage";
 
+pub(super) const PAGE_SIZES: &str = "limit size pagesize perpage maxresults itemsperpage top";
+
 const LEAD_WORDS: &str = "next continue continuation page paging pagination cursor token link \
     url uri href path offset marker mark key batch start after position index number num id max \
-    str params query odata";
+    str params query odata forward since from skip seq starting";
 
 /// Headers with these words count something other than items.
 const OTHER_MEASURES: [&str; 12] = [
@@ -43,6 +45,12 @@ pub(super) enum Topic {
     PageCount,
     /// This page's number.
     PageNumber,
+    /// Where in the list this page begins.
+    Offset,
+    /// How many items a page can have.
+    PageSize,
+    /// A place for a lead, with nothing in it.
+    BlankLead,
 }
 
 impl Topic {
@@ -125,14 +133,19 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         "total count number num nb of found matched matching available odata filteredtable";
     Some(match name {
         "next" | "continue" | "nextid" | "nextnumber" => (Topic::Lead, Clarity::Nearby),
-        "lastevaluatedkey" => (Topic::Lead, Clarity::Anywhere),
+        "lastevaluatedkey" | "resumptiontoken" => (Topic::Lead, Clarity::Anywhere),
         "cursor" | "after" | "endcursor" | "aftercursor" | "scroll" | "scrollid" | "marker"
-        | "bookmark" | "pagetoken" | "paginationtoken" | "offset" => (Topic::Lead, Clarity::Never),
+        | "bookmark" | "pagetoken" | "paginationtoken" | "offset" | "skiptoken"
+        | "startingafter" | "afterurl" => (Topic::Lead, Clarity::Never),
         "total" | "count" | "totalsize" => (Topic::Count, Clarity::InContext),
         "totalpages" | "lastpage" => (Topic::PageCount, Clarity::Nearby),
-        "page" | "number" | "pagenumber" | "currentpage" | "pageindex" => {
+        "page" | "number" | "pagenumber" | "currentpage" | "pageindex" | "pageno" | "pagenum" => {
             (Topic::PageNumber, Clarity::Nearby)
         }
+        "skip" | "start" | "startat" | "startindex" | "pageoffset" => {
+            (Topic::Offset, Clarity::Nearby)
+        }
+        _ if is_one_of(name, PAGE_SIZES) => (Topic::PageSize, Clarity::Nearby),
         "remaining" => return None,
         _ if has("next continu") && is_made_of(name, &[LEAD_WORDS, NOUNS]) => {
             (Topic::Lead, Clarity::Anywhere)
@@ -143,8 +156,15 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         _ if has("pages pagecount") && is_made_of(name, &[counts, "pages page"]) => {
             (Topic::PageCount, Clarity::InContext)
         }
-        _ if has("total count num nb") && is_made_of(name, &[counts, NOUNS, list]) => {
+        _ if has("total count num nb") && is_made_of(name, &[counts, NOUNS, list, "hydra"]) => {
             (Topic::Count, Clarity::Nearby)
+        }
+        _ if has("cursor token marker after state lastkey")
+            && !is_one_of(name, "token state")
+            && !has("start")
+            && is_made_of(name, &[LEAD_WORDS, "resume scroll search state last"]) =>
+        {
+            (Topic::Lead, Clarity::Never)
         }
         _ => return None,
     })

@@ -8,6 +8,7 @@ use http::HeaderMap;
 
 /// Each level is read once more, so this bounds the time as well as the stack.
 const MAX_DEPTH: usize = 16;
+const MAX_SIGNS: usize = 64;
 
 pub(in crate::paginate) struct Sign {
     pub(super) topic: Topic,
@@ -20,11 +21,11 @@ pub(in crate::paginate) struct Sign {
     pub(super) lead: Option<Lead>,
 }
 
-pub(super) struct Lead {
+pub(in crate::paginate) struct Lead {
     /// The strategy that would follow it.
-    pub(super) strategy: String,
+    pub(in crate::paginate) strategy: String,
     /// The link or cursor.
-    pub(super) target: String,
+    pub(in crate::paginate) target: String,
 }
 
 impl Lead {
@@ -34,11 +35,14 @@ impl Lead {
     }
 }
 
-/// The largest sign of each sort, and the first among equals.
-pub(super) fn search(page: &PageView) -> Vec<Sign> {
+/// The largest sign of each sort, and the first among equals, unless it `keeps_all`.
+pub(super) fn search(page: &PageView, keeps_all: bool) -> Vec<Sign> {
     let path: Vec<_> = page.items_pointer.tokens().collect();
-    let mut search =
-        Search { list: path.last().map_or_else(String::new, |key| plain(key)), signs: Vec::new() };
+    let mut search = Search {
+        list: path.last().map_or_else(String::new, |key| plain(key)),
+        signs: Vec::new(),
+        keeps_all,
+    };
     search.headers(page.headers());
     let top = Level {
         pointer: "",
@@ -55,6 +59,7 @@ pub(super) fn search(page: &PageView) -> Vec<Sign> {
 struct Search {
     list: String,
     signs: Vec<Sign>,
+    keeps_all: bool,
 }
 
 /// Where a value stands.
@@ -138,6 +143,11 @@ impl Search {
             (_, Some([])) => {}
             (Some(b'{'), _) => self.object(&members(json), level),
             (Some(b'['), Some([index, path @ ..])) => {
+                // As in `[{"page": 1}, […]]`.
+                if let ("1", [], Some(head)) = (index.as_str(), path, Elements(json).next()) {
+                    let pointer = &format!("{}/0", level.pointer);
+                    self.object(&members(head), Level { pointer, path: None, ..level });
+                }
                 if let Ok(Some(element)) = pointer::child(json, index) {
                     let pointer = &format!("{}/{index}", level.pointer);
                     self.value(element, Level { pointer, path: Some(path), ..level });
@@ -245,11 +255,28 @@ impl Search {
             let (topic, clarity) = names::of_flag(name)?;
             return Some((topic, clarity, is("true", "1").into()));
         }
-        let (topic, clarity) = names::of_value(name, &self.list)?;
+        let by_value = || {
+            // The next invoice or run has a time, and a record that came along is an object.
+            let is_time = text.get(..4).and_then(count).is_some() && text.get(4..5) == Some("-");
+            let is_token = value.starts_with('"') && !is_time && !text.contains(' ');
+            match name {
+                _ if name.ends_with("next") && is_url(value) => Some(Clarity::Anywhere),
+                _ => (name.starts_with("next") && is_token).then_some(Clarity::Never),
+            }
+        };
+        let (topic, clarity) =
+            names::of_value(name, &self.list).or_else(|| Some((Topic::Lead, by_value()?)))?;
         let number = match topic {
             // A number there says where this page began.
-            Topic::Lead if name == "offset" && count(value).is_some() => return None,
-            Topic::Lead => leads_on(value).then_some(1)?,
+            Topic::Lead if name == "offset" && count(value).is_some() => {
+                return Some((Topic::Offset, Clarity::Nearby, count(value)?));
+            }
+            Topic::Lead if leads_on(value) => 1,
+            Topic::Lead => {
+                return Some((Topic::BlankLead, clarity, 0)).filter(|_| name != "offset");
+            }
+            // A larger one is a time.
+            Topic::Offset => count(value).filter(|offset| *offset < 1_000_000_000)?,
             Topic::Count if value.starts_with('{') => count(pointer::child(value, "value").ok()??)?,
             _ => count(value)?,
         };
@@ -270,7 +297,9 @@ impl Search {
     ) {
         let sort = |sign: &Sign| (sign.topic, sign.is_clear, sign.number == 0);
         let new = Sign { topic, is_clear, place, number, lead };
+        let has_room = self.keeps_all && self.signs.len() < MAX_SIGNS;
         match self.signs.iter_mut().find(|old| sort(old) == sort(&new)) {
+            Some(_) if has_room => self.signs.push(new),
             Some(old) if old.number < number => *old = new,
             Some(_) => {}
             None => self.signs.push(new),
@@ -299,13 +328,18 @@ fn leads_on(value: &str) -> bool {
     }
 }
 
+pub(in crate::paginate) fn is_url(json: &str) -> bool {
+    let starts = ["\"http:", "\"https:", "\"/", "\"\\/", "\"./", "\"../"];
+    starts.iter().any(|start| json.starts_with(start))
+        || json.starts_with('"') && json.contains('?')
+}
+
 fn lead_in(name: &str, place: &str, json: &str) -> Lead {
-    let is_url = |json: &str| {
-        ["\"http:", "\"https:", "\"/", "\"\\/", "\"?"].iter().any(|start| json.starts_with(start))
-    };
-    let strategy = match members(json).iter().find(|(_, json)| is_url(json)) {
+    // A path beside a whole URL may be relative to the API's root.
+    let urls = members(json).into_iter().filter(|(_, json)| is_url(json));
+    let strategy = match urls.min_by_key(|(_, url)| !url.starts_with("\"http")) {
         Some((key, url)) => {
-            return Lead::new(format!("url:{place}/{:.80}", pointer::escape(key)), url);
+            return Lead::new(format!("url:{place}/{:.80}", pointer::escape(&key)), url);
         }
         None if is_url(json) => "url",
         None if name.contains("scroll") => "scroll",

@@ -1,0 +1,69 @@
+//! What a page shows of how its list is paged.
+
+use super::names::{self, Topic, plain};
+use super::search::{self, Lead, Sign};
+use crate::paginate::PageView;
+
+pub(in crate::paginate) struct Clues {
+    /// Each with whether it is clear. The clear ones come first.
+    pub(in crate::paginate) leads: Vec<(Lead, bool)>,
+    /// The name of the field that says so, and its value.
+    pub(in crate::paginate) page_number: Option<(String, u64)>,
+    pub(in crate::paginate) offset: Option<(String, u64)>,
+    /// The one field that says that there is more, and its value.
+    pub(in crate::paginate) flag: Option<(String, bool)>,
+    /// Whether a flag says that this is the last page.
+    pub(in crate::paginate) says_end: bool,
+    /// Whether there is a place for a lead, with nothing in it.
+    pub(in crate::paginate) has_blank_lead: bool,
+    /// Whether a count of items or pages says that this is all.
+    pub(in crate::paginate) is_counted_out: bool,
+    /// Whether the page has fewer items than it says that it could.
+    pub(in crate::paginate) has_room: bool,
+}
+
+impl Clues {
+    pub(in crate::paginate) fn of(page: &PageView) -> Self {
+        let mut signs = search::search(page, true);
+        signs.sort_by_key(|sign| !sign.is_clear);
+        let echo = |topic| {
+            let sign = signs.iter().find(|sign| sign.topic == topic)?;
+            let name = sign.place.rsplit_once('/').map_or("", |(_, name)| name);
+            Some((if name.is_empty() { "offset" } else { name }.to_owned(), sign.number))
+        };
+        let is_flag = |sign: &&Sign| {
+            matches!(sign.topic, Topic::More | Topic::Last)
+                && sign.says_more()
+                && sign.place.starts_with('/')
+        };
+        let flag = match signs.iter().filter(is_flag).collect::<Vec<_>>()[..] {
+            [only] if only.is_clear => Some((only.place.clone(), only.topic == Topic::More)),
+            _ => None,
+        };
+        let is_whole = |sign: &Sign| match sign.topic {
+            // A bare `count` is often the size of the page.
+            Topic::Count => {
+                sign.number == page.count
+                    && (sign.is_clear || !plain(&sign.place).ends_with("count"))
+            }
+            Topic::PageCount => sign.number <= 1,
+            _ => false,
+        };
+        Self {
+            page_number: echo(Topic::PageNumber),
+            offset: echo(Topic::Offset),
+            flag,
+            says_end: signs.iter().any(|sign| sign.is_clear && sign.says_end()),
+            has_blank_lead: signs
+                .iter()
+                .any(|sign| sign.topic == Topic::BlankLead && sign.is_clear),
+            is_counted_out: signs.iter().any(is_whole),
+            has_room: signs.iter().any(|it| it.topic == Topic::PageSize && it.number > page.count),
+            leads: signs.into_iter().filter_map(|sign| Some((sign.lead?, sign.is_clear))).collect(),
+        }
+    }
+
+    pub(in crate::paginate) fn is_size(name: &str) -> bool {
+        names::is_one_of(&plain(name), names::PAGE_SIZES)
+    }
+}
