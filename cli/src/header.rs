@@ -1,14 +1,15 @@
 //! Headers from the command line and from files. No message repeats one, as it may hold a token.
 
 use crate::text_file;
-use http::header::USER_AGENT;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use std::path::Path;
 
 const AGENT: &str = concat!("http-retry/", env!("CARGO_PKG_VERSION"));
 
-/// The headers of all `-H` arguments, and a `User-Agent` unless they have one.
-pub fn collect(arguments: &[String]) -> Result<HeaderMap, String> {
+/// The headers of all `-H` arguments and of `-u`, and a `User-Agent` unless they have one.
+pub fn collect(arguments: &[String], user: Option<&str>) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     let mut add = |line: &str| {
         let (name, value) = parse(line)?;
@@ -29,6 +30,15 @@ pub fn collect(arguments: &[String]) -> Result<HeaderMap, String> {
         }
         for (number, line) in text_file::lines(&text) {
             add(line).map_err(|problem| format!("{path}, line {number}: {problem}"))?;
+        }
+    }
+    if let Some(user) = user {
+        if !user.contains(':') {
+            return Err("-u must be USER:PASSWORD, or USER: for no password".into());
+        }
+        let (_, value) = parse(&format!("authorization: Basic {}", BASE64_STANDARD.encode(user)))?;
+        if headers.try_append(AUTHORIZATION, value).map_err(|it| it.to_string())? {
+            return Err("-u cannot go with an Authorization header".into());
         }
     }
     if !headers.contains_key(USER_AGENT) {

@@ -13,7 +13,10 @@ mod output;
 mod partial_file;
 mod redirect;
 mod settings;
+mod signal;
 mod text_file;
+mod tls;
+mod trace;
 mod waits;
 
 use clap::{CommandFactory, Parser};

@@ -15,7 +15,7 @@ const VERSION: u64 = 1;
 pub struct PartialFile {
     /// Locked, so that two runs cannot mix their output.
     pub file: File,
-    target: PathBuf,
+    pub target: PathBuf,
     format: &'static str,
 }
 
@@ -33,7 +33,7 @@ impl PartialFile {
         if existing.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let part = with_suffix(&target, ".part");
+        let part = beside(&target, ".part");
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(part)?;
         // Some file systems have no locks.
@@ -45,7 +45,7 @@ impl PartialFile {
     }
 
     pub fn checkpoint_path(&self) -> PathBuf {
-        with_suffix(&self.target, ".checkpoint")
+        beside(&self.target, ".checkpoint")
     }
 
     pub fn has_checkpoint(&self) -> bool {
@@ -54,35 +54,15 @@ impl PartialFile {
 
     /// What an earlier run saved.
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, String> {
-        if !self.has_checkpoint() {
-            return Ok(None);
-        }
-        let text = crate::text_file::read(&self.checkpoint_path());
-        let stored =
-            text.and_then(|text| serde_json::from_str::<Value>(&text).map_err(|it| it.to_string()));
-        let state = stored.and_then(|stored| match &stored["version"] {
-            _ if stored["format"] != self.format => Err("another command wrote it".into()),
-            version if version == VERSION => {
-                T::deserialize(&stored["state"]).map_err(|it| it.to_string())
-            }
-            version => Err(format!("it has version {version}, and this program reads {VERSION}")),
-        });
-        state.map(Some).map_err(|problem| self.refusal(&problem))
+        load(&self.checkpoint_path(), self.format)
     }
 
     pub fn refusal(&self, problem: &str) -> String {
-        format!(
-            "cannot use {}: {problem}; delete it to start over",
-            self.checkpoint_path().display()
-        )
+        refusal(&self.checkpoint_path(), problem)
     }
 
-    /// Replaces the checkpoint in one step.
     pub fn save(&self, state: &impl Serialize) -> io::Result<()> {
-        let stored = json!({ "format": self.format, "version": VERSION, "state": state });
-        let scratch = with_suffix(&self.target, ".checkpoint.new");
-        fs::write(&scratch, format!("{stored}\n"))?;
-        fs::rename(scratch, self.checkpoint_path())
+        save(&self.checkpoint_path(), self.format, state)
     }
 
     /// Keeps this many bytes, and goes on after them. With none, the checkpoint goes too.
@@ -96,12 +76,12 @@ impl PartialFile {
 
     pub fn finish(self) -> io::Result<()> {
         self.file.sync_all()?;
-        fs::rename(with_suffix(&self.target, ".part"), &self.target)?;
+        fs::rename(beside(&self.target, ".part"), &self.target)?;
         self.remove_checkpoint()
     }
 
     fn remove_checkpoint(&self) -> io::Result<()> {
-        let _ = fs::remove_file(with_suffix(&self.target, ".checkpoint.new"));
+        let _ = fs::remove_file(beside(&self.target, ".checkpoint.new"));
         if self.has_checkpoint() { fs::remove_file(self.checkpoint_path()) } else { Ok(()) }
     }
 }
@@ -110,9 +90,39 @@ impl PartialFile {
 impl Drop for PartialFile {
     fn drop(&mut self) {
         if !self.has_checkpoint() {
-            let _ = fs::remove_file(with_suffix(&self.target, ".part"));
+            let _ = fs::remove_file(beside(&self.target, ".part"));
         }
     }
+}
+
+/// The state in a file of this `format`, if the file is there.
+pub fn load<T: DeserializeOwned>(path: &Path, format: &str) -> Result<Option<T>, String> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let text = crate::text_file::read(path);
+    let stored =
+        text.and_then(|text| serde_json::from_str::<Value>(&text).map_err(|it| it.to_string()));
+    let state = stored.and_then(|stored| match &stored["version"] {
+        _ if stored["format"] != format => Err("another command wrote it".into()),
+        version if version == VERSION => {
+            T::deserialize(&stored["state"]).map_err(|it| it.to_string())
+        }
+        version => Err(format!("it has version {version}, and this program reads {VERSION}")),
+    });
+    state.map(Some).map_err(|problem| refusal(path, &problem))
+}
+
+pub fn refusal(path: &Path, problem: &str) -> String {
+    format!("cannot use {}: {problem}; delete it to start over", path.display())
+}
+
+/// Replaces the file in one step.
+pub fn save(path: &Path, format: &str, state: &impl Serialize) -> io::Result<()> {
+    let stored = json!({ "format": format, "version": VERSION, "state": state });
+    let scratch = beside(path, ".new");
+    fs::write(&scratch, format!("{stored}\n"))?;
+    fs::rename(scratch, path)
 }
 
 /// Lets a checkpoint recognise a request without holding its secrets.
@@ -120,7 +130,7 @@ pub fn digest(request: &str) -> String {
     format!("{:x}", Sha256::digest(request))
 }
 
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

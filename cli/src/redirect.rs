@@ -22,7 +22,7 @@ pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
         return Err(NOT_HTTP.into());
     }
     if !url.username().is_empty() || url.password().is_some() {
-        return Err("it holds a user name or password; send credentials with -H".into());
+        return Err("it holds a user name or password; send credentials with -u or -H".into());
     }
     url.set_fragment(None);
     url.as_str().parse::<http::Uri>().map_err(|error| error.to_string())?;

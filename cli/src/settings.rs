@@ -1,5 +1,7 @@
 //! The options that every command has, and the configuration file that they override.
 
+use crate::stderr::{self, Verbosity};
+use crate::tls::{Tls, TlsOptions};
 use crate::{header, text_file};
 use http::HeaderMap;
 use jiff::SignedDuration;
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tower::BoxError;
-use tower_http_retry::{StandardLayer, config::Config};
+use tower_http_retry::{RetryLayer, StandardLayer, config::Config};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -16,12 +18,26 @@ pub struct CommonOptions {
     /// A header to send, or @FILE for a file with one a line; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
     headers: Vec<String>,
+    /// A name and password for basic authentication
+    #[arg(short, long, value_name = "USER:PASSWORD")]
+    user: Option<String>,
+    #[command(flatten)]
+    tls: TlsOptions,
+    /// Print only failures
+    #[arg(short, long, short_alias = 's', alias = "silent")]
+    quiet: bool,
+    /// Also print the head of each request and response, without credentials and queries
+    #[arg(short, long, conflicts_with = "quiet")]
+    verbose: bool,
     /// A TOML file of settings, which the options below override
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// How often a failed request is sent again [default: 4]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
+    /// How long to wait out an outage, or a rate limit that names no time; 0 fails fast [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = wait)]
+    pub outage_wait: Option<Duration>,
     /// How long the server may keep an attempt waiting, such as 30, 1.5s or 2m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
@@ -32,6 +48,8 @@ pub struct CommonOptions {
 
 pub struct Settings {
     pub headers: HeaderMap,
+    pub tls: Tls,
+    outage_wait: Option<Duration>,
     config: Config,
     /// What `config` was read from, for the layers that it does not cover.
     tree: Value,
@@ -39,6 +57,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(options: &CommonOptions) -> Result<Self, BoxError> {
+        stderr::set_verbosity(match (options.quiet, options.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        });
         let mut tree = options.config.as_deref().map_or(Ok(json!({})), read_file)?;
         let text = |time: Duration| json!(format!("{:.9}s", time.as_secs_f64()));
         if let Some(retries) = options.retries {
@@ -52,7 +75,18 @@ impl Settings {
             tree["throttle"]["per"] = text(period);
         }
         let config = Config::deserialize(&tree)?;
-        Ok(Self { headers: header::collect(&options.headers)?, config, tree })
+        let headers = header::collect(&options.headers, options.user.as_deref())?;
+        Ok(Self {
+            headers,
+            tls: Tls::read(&options.tls)?,
+            outage_wait: options.outage_wait,
+            config,
+            tree,
+        })
+    }
+
+    pub fn retry_layer(&self) -> RetryLayer {
+        self.outage_wait.into_iter().fold(RetryLayer::new(), RetryLayer::max_outage_wait)
     }
 
     pub fn apply<M>(&self, defaults: StandardLayer<M>) -> Result<StandardLayer<M>, BoxError> {
@@ -115,6 +149,12 @@ fn duration(text: &str) -> Result<Duration, String> {
     let time = format!("{text}{unit}").parse::<SignedDuration>().ok();
     (time.and_then(|time| Duration::try_from(time).ok()).filter(|time| !time.is_zero()))
         .ok_or_else(|| "expected a time above zero, such as 30, 1.5s or 2m".into())
+}
+
+/// Like [`duration`], but it may be zero.
+fn wait(text: &str) -> Result<Duration, String> {
+    let number = text.trim().trim_end_matches(char::is_alphabetic);
+    if number.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { duration(text) }
 }
 
 fn rate(text: &str) -> Result<(u32, Duration), String> {

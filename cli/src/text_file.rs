@@ -1,22 +1,29 @@
 //! Reads the text files that users write.
 
+use std::io::Read;
 use std::path::Path;
 use std::{fs, io};
 
 /// The text without a byte-order mark, and with `\n` for every kind of line ending. The path `-`
 /// is stdin.
 pub fn read(path: &Path) -> Result<String, String> {
-    let text = if path == Path::new("-") {
-        io::read_to_string(io::stdin())
-    } else {
-        fs::read_to_string(path)
+    decode(read_bytes(path)?)
+        .map_err(|problem| format!("cannot read {}: {problem}", path.display()))
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = match path == Path::new("-") {
+        true => io::stdin().read_to_end(&mut bytes),
+        false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
-    let text = text.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    read.map(|_| bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+pub fn decode(bytes: Vec<u8>) -> Result<String, &'static str> {
+    let text = String::from_utf8(bytes).map_err(|_| "it is not valid UTF-8")?;
     if text.contains('\0') {
-        return Err(format!(
-            "cannot read {}: it holds NUL bytes; save it as UTF-8",
-            path.display()
-        ));
+        return Err("it holds NUL bytes; save it as UTF-8");
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -1,11 +1,14 @@
 //! The HTTP client inside the layers, and its way through the proxy that the environment names.
 
+use crate::stderr::{self, Verbosity};
+use crate::tls::Tls;
+use crate::trace;
 use http::header::PROXY_AUTHORIZATION;
 use http::{Request, Response, Uri};
 use http_body::Body;
 use hyper::body::Incoming;
 use hyper::rt::{Read, ReadBufCursor, Write};
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector, proxy::Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
@@ -17,9 +20,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::net::TcpStream;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::ClientConfig;
 use tower::util::BoxCloneSyncService;
-use tower::{BoxError, ServiceExt, service_fn, timeout::Timeout};
+use tower::{BoxError, Service, ServiceExt, service_fn, timeout::Timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A proxy has its own connection to make.
@@ -34,20 +37,20 @@ pub(crate) type Transport<B> = BoxCloneSyncService<Request<B>, Response<Incoming
 
 /// A client for http and https that uses no proxy, with 3 s for DNS, TCP and TLS together.
 pub fn direct<B: Body<Data: Send> + Send>() -> Client<B> {
-    client(Arc::new(Matcher::builder().build()))
+    client(Arc::new(Matcher::builder().build()), &Tls::of_system())
 }
 
 pub(crate) fn unproxied() -> Transport<String> {
-    Transport::new(direct())
+    traced(direct())
 }
 
 /// A client that uses the proxies in the environment.
-pub(crate) fn proxied<B>() -> Result<Transport<B>, String>
+pub(crate) fn proxied<B>(tls: &Tls) -> Result<Transport<B>, String>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
     let proxies = Arc::new(read_proxies()?);
-    Ok(Transport::new(client::<B>(proxies.clone()).map_request(move |mut request: Request<B>| {
+    Ok(traced(client::<B>(proxies.clone(), tls).map_request(move |mut request: Request<B>| {
         // For https the credentials open the tunnel, and must not go through it.
         let proxy =
             proxies.intercept(request.uri()).filter(|_| request.uri().scheme_str() == Some("http"));
@@ -58,13 +61,21 @@ where
     })))
 }
 
-fn client<B: Body<Data: Send> + Send>(proxies: Arc<Matcher>) -> Client<B> {
-    #[allow(deprecated, reason = "ring, the provider here, has no post-quantum key exchange")]
-    let tls = ClientConfig::builder();
-    // A machine without root certificates can still fetch plain http.
-    let tls = (tls.clone().with_native_roots())
-        .unwrap_or_else(|_| tls.with_root_certificates(RootCertStore::empty()));
+fn traced<B: Send + 'static, S>(client: S) -> Transport<B>
+where
+    S: Service<Request<B>, Response = Response<Incoming>, Error = legacy::Error, Future: Send>,
+    S: Clone + Send + Sync + 'static,
+{
+    if stderr::verbosity() != Verbosity::Verbose {
+        return Transport::new(client);
+    }
+    Transport::new(service_fn(move |request| {
+        let (name, answer) = (trace::request(&request), client.clone().oneshot(request));
+        async move { answer.await.inspect(|response| trace::response(response, &name)) }
+    }))
+}
 
+fn client<B: Body<Data: Send> + Send>(proxies: Arc<Matcher>, tls: &Tls) -> Client<B> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -73,13 +84,16 @@ fn client<B: Body<Data: Send> + Send>(proxies: Arc<Matcher>) -> Client<B> {
     // This one is divided among a host's addresses, so that a dead one does not use it all.
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
 
-    let tls = tls.with_no_client_auth();
-    let https = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
-    let (to_proxy, matcher) = (https().enable_http1().wrap_connector(tcp.clone()), proxies.clone());
-    let connector = https().enable_all_versions().wrap_connector(service_fn(move |target| {
-        let (proxies, tcp, to_proxy) = (matcher.clone(), tcp.clone(), to_proxy.clone());
-        async move { connect(target, &proxies, tcp, to_proxy).await }
-    }));
+    let https = |tls: &ClientConfig| {
+        HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http()
+    };
+    let (to_proxy, matcher) =
+        (https(&tls.to_proxies).enable_http1().wrap_connector(tcp.clone()), proxies.clone());
+    let connector =
+        https(&tls.to_servers).enable_all_versions().wrap_connector(service_fn(move |target| {
+            let (proxies, tcp, to_proxy) = (matcher.clone(), tcp.clone(), to_proxy.clone());
+            async move { connect(target, &proxies, tcp, to_proxy).await }
+        }));
     let timed = service_fn(move |target: Uri| {
         let limit =
             if proxies.intercept(&target).is_some() { TUNNEL_TIMEOUT } else { CONNECT_TIMEOUT };

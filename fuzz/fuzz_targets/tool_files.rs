@@ -27,7 +27,7 @@ enum Input<'a> {
 fn check_headers(text: &str, newline: &str) {
     let read = |text: String| {
         std::fs::write(FILE.path(), text).unwrap();
-        header::collect(&[format!("@{}", FILE.path().display())])
+        header::collect(&[format!("@{}", FILE.path().display())], None)
     };
     let text = text.replace('\r', "");
     let plain = read(text.clone());

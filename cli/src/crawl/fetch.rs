@@ -5,13 +5,17 @@ use super::list::Page;
 use super::miss::Miss;
 use super::options::Options;
 use super::robots::{self, Robots, Turn};
+use super::sitemap;
 use crate::decode::{self, RawBody};
 use crate::redirect::{self, Hop};
 use crate::settings::Settings;
 use crate::transport::Transport;
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Request, Response};
+use http::header::{
+    ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
+    USER_AGENT,
+};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Empty};
 use std::collections::HashSet;
 use std::io::Write;
@@ -58,7 +62,6 @@ pub struct Fetcher {
     robots: Option<(Robots, Client)>,
     pub stopped: StoppedOrigins,
     headers: HeaderMap,
-    folder: Folder,
     idle_timeout: Duration,
     options: Options,
 }
@@ -66,7 +69,6 @@ pub struct Fetcher {
 impl Fetcher {
     pub fn new(
         (throttle, block, transport): (ThrottleLayer, BlockLayer, Transport<Empty<Bytes>>),
-        folder: Folder,
         options: &Options,
         settings: &Settings,
     ) -> Self {
@@ -87,20 +89,45 @@ impl Fetcher {
             robots,
             stopped: StoppedOrigins::default(),
             headers,
-            folder,
             idle_timeout: limit("idle"),
             options: options.clone(),
         }
     }
 
-    /// Saves the page, and gives the URL at which its redirects ended.
-    pub async fn fetch(&self, page: &mut Page) -> Result<Url, Miss> {
+    /// Saves the page, and gives the URL at which its redirects ended. `None` if it has not changed.
+    pub async fn fetch(&self, page: &mut Page, folder: &Folder) -> Result<Option<Url>, Miss> {
         let (final_url, response) = self.follow_redirects(page).await?;
+        if response.status() == StatusCode::NOT_MODIFIED && !conditions(page, &final_url).is_empty()
+        {
+            return Ok(None);
+        }
         check_head(&response)?;
         redirect::check_login(&page.url, &final_url).map_err(Miss::Permanent)?;
-        (timeout(MAX_BODY_TIME, self.save(&page.url, &final_url, response)).await)
+        (timeout(MAX_BODY_TIME, self.save(&page.url, &final_url, response, folder)).await)
             .map_err(|_| Miss::Permanent("the body had not ended after an hour".into()))??;
-        Ok(final_url)
+        Ok(Some(final_url))
+    }
+
+    /// The URL at which its redirects ended, and its content.
+    pub async fn read_sitemap(&self, page: &mut Page) -> Result<(Url, Vec<u8>), Miss> {
+        let (final_url, mut response) = self.follow_redirects(page).await?;
+        check_head(&response)?;
+        let bytes = timeout(MAX_BODY_TIME, self.read(&mut response, sitemap::MAX_SIZE + 1)).await;
+        match bytes.map_err(|_| Miss::Permanent("it had not ended after an hour".into()))?? {
+            bytes if bytes.len() > sitemap::MAX_SIZE => Err(Miss::Permanent(sitemap::too_large())),
+            bytes => Ok((final_url, bytes)),
+        }
+    }
+
+    /// The body, or a little over `limit` bytes of it.
+    async fn read(&self, response: &mut PageResponse, limit: usize) -> Result<Vec<u8>, Miss> {
+        let mut bytes = Vec::new();
+        while bytes.len() < limit
+            && let Some(data) = self.next_piece(response).await?
+        {
+            bytes.extend(data);
+        }
+        Ok(bytes)
     }
 
     /// Done here, not in a layer, to know which hop was held.
@@ -119,7 +146,8 @@ impl Fetcher {
                 page.waiting_at = Some(Box::new(hop));
                 return Err(miss);
             }
-            let result = self.send(&self.client, &hop, is_own_origin).await;
+            let result =
+                self.send(&self.client, &hop, is_own_origin, conditions(page, &hop.url)).await;
             self.robots.iter().for_each(|(robots, _)| robots.answered(&hop.url));
             let response = result?;
             match hop.next(&response).map_err(Miss::Permanent)? {
@@ -145,22 +173,17 @@ impl Fetcher {
 
     async fn read_rules(&self, client: &Client, page: &Hop) -> Result<Vec<u8>, Miss> {
         let mut hop = page.at_path("/robots.txt");
-        let mut response = self.send(client, &hop, true).await?;
+        let mut response = self.send(client, &hop, true, HeaderMap::new()).await?;
         while let Some(next) = hop.next(&response).map_err(Miss::Permanent)? {
             sleep(redirect::wait(&response).unwrap_or_default()).await;
             hop = next;
-            response = self.send(client, &hop, true).await?;
+            response = self.send(client, &hop, true, HeaderMap::new()).await?;
         }
-        let mut text = Vec::new();
         match check_head(&response) {
-            Err(Miss::Permanent(_)) if response.status().is_client_error() => return Ok(text),
+            Err(Miss::Permanent(_)) if response.status().is_client_error() => return Ok(Vec::new()),
             checked => checked?,
         }
-        while text.len() < robots::MAX_SIZE
-            && let Some(data) = self.next_piece(&mut response).await?
-        {
-            text.extend(data);
-        }
+        let mut text = self.read(&mut response, robots::MAX_SIZE).await?;
         if text.len() >= robots::MAX_SIZE {
             // Half a rule would be another rule.
             let line_end = text[..robots::MAX_SIZE].iter().rposition(|byte| b"\r\n".contains(byte));
@@ -174,10 +197,12 @@ impl Fetcher {
         client: &Client,
         hop: &Hop,
         is_own_origin: bool,
+        conditions: HeaderMap,
     ) -> Result<PageResponse, Miss> {
         let request = Request::get(hop.url.as_str()).body(Empty::new());
         let mut request = request.map_err(|error| Miss::Permanent(error.to_string()))?;
         *request.headers_mut() = hop.headers(&self.headers);
+        request.headers_mut().extend(conditions);
         client.clone().oneshot(request).await.map_err(|error| Miss::of(error, is_own_origin))
     }
 
@@ -194,8 +219,9 @@ impl Fetcher {
         url: &Url,
         final_url: &Url,
         mut response: PageResponse,
+        folder: &Folder,
     ) -> Result<(), Miss> {
-        let (mut page, mut bytes) = (self.folder.begin_page().map_err(Miss::Disk)?, 0);
+        let (mut page, mut bytes) = (folder.begin_page().map_err(Miss::Disk)?, 0);
         while let Some(data) = self.next_piece(&mut response).await? {
             bytes += data.len() as u64;
             if bytes > self.options.max_page_size {
@@ -204,18 +230,32 @@ impl Fetcher {
             }
             block_in_place(|| page.write_all(&data)).map_err(Miss::Disk)?;
         }
-        let content_type =
-            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let entry = Entry {
             url: url.to_string(),
             file: file_name(url),
             bytes,
             final_url: final_url.to_string(),
             status: response.status().as_u16(),
-            content_type: content_type.map(str::to_owned),
+            content_type: header(CONTENT_TYPE),
+            etag: header(ETAG),
+            // A page can change again within the second in which it was sent.
+            last_modified: header(LAST_MODIFIED)
+                .filter(|time| Some(time) != header(http::header::DATE).as_ref()),
         };
-        block_in_place(|| self.folder.keep_page(page, &entry)).map_err(Miss::Disk)
+        block_in_place(|| folder.keep_page(page, &entry)).map_err(Miss::Disk)
     }
+}
+
+/// What asks for a saved page only if it has changed. A validator holds for the URL that gave it.
+fn conditions(page: &Page, url: &Url) -> HeaderMap {
+    let saved = page.saved.iter().filter(|saved| saved.final_url == url.as_str());
+    // Some servers go by the time although the tag has changed, so only one is sent.
+    let condition = |saved: &Entry| match (&saved.etag, &saved.last_modified) {
+        (Some(tag), _) => Some((IF_NONE_MATCH, tag.parse().ok()?)),
+        (None, time) => Some((IF_MODIFIED_SINCE, time.as_ref()?.parse().ok()?)),
+    };
+    saved.filter_map(|saved| condition(saved)).collect()
 }
 
 /// Fails unless the body is a whole page that can be decoded.

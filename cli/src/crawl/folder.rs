@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -31,11 +31,15 @@ pub struct Entry {
     pub final_url: String,
     pub status: u16,
     pub content_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub etag: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_modified: Option<String>,
 }
 
 impl Folder {
-    /// Also gives the URLs whose pages are there.
-    pub fn open(root: &Path) -> Result<(Self, HashSet<String>), String> {
+    /// Also gives the entries of the pages that are there, by URL.
+    pub fn open(root: &Path) -> Result<(Self, HashMap<String, Entry>), String> {
         Self::prepare(root).map_err(|error| format!("cannot use {}: {error}", root.display()))
     }
 
@@ -52,7 +56,7 @@ impl Folder {
         (&self.index).write_all((serde_json::to_string(entry)? + "\n").as_bytes())
     }
 
-    fn prepare(root: &Path) -> io::Result<(Self, HashSet<String>)> {
+    fn prepare(root: &Path) -> io::Result<(Self, HashMap<String, Entry>)> {
         fs::create_dir_all(root)?;
         let path = root.join("index.jsonl");
         let mut index = File::options().read(true).append(true).create(true).open(path)?;
@@ -61,7 +65,8 @@ impl Folder {
         let is_whole = |entry: &Entry| {
             fs::metadata(root.join(&entry.file)).is_ok_and(|file| file.len() == entry.bytes)
         };
-        let saved = entries.filter(is_whole).map(|entry| entry.url).collect();
+        let mut saved: HashMap<_, _> = entries.map(|entry| (entry.url.clone(), entry)).collect();
+        saved.retain(|_, entry| is_whole(entry));
         fs::create_dir_all(root.join("pages"))?;
         fs::create_dir_all(root.join("partial"))?;
         for partial in fs::read_dir(root.join("partial"))?.flatten() {

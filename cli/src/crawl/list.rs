@@ -1,5 +1,6 @@
 //! The list of URLs, and the file of those that were not saved, which is a list for the next run.
 
+use super::folder::Entry;
 use crate::output::Output;
 use crate::redirect::{Hop, parse_url};
 use crate::stderr::printable;
@@ -12,6 +13,8 @@ use url::Url;
 pub struct Page {
     pub line: usize,
     pub url: Url,
+    /// What the folder has of it, if it is to be refreshed.
+    pub saved: Option<Box<Entry>>,
     /// Where among its redirects the next attempt goes on, if it had to wait there.
     pub waiting_at: Option<Box<Hop>>,
     /// Attempts that met a block page.
@@ -25,25 +28,36 @@ pub struct List {
     /// Without repeats.
     pub pages: Vec<Page>,
     pub bad_lines: Vec<(usize, String)>,
+    seen: HashSet<Url>,
 }
 
-pub fn read(path: &Path) -> Result<List, String> {
-    let (mut list, mut seen) = (List::default(), HashSet::new());
-    for (line, text) in text_file::lines(&text_file::read(path)?) {
-        let words = text.split_whitespace().take_while(|word| !word.starts_with('#'));
-        let url = match words.collect::<Vec<_>>()[..] {
-            [word] => parse_url(word, None),
-            _ => Err("it holds a space; write one URL a line, with %20 for a space".into()),
-        };
+impl List {
+    pub fn of_lines(text: &str) -> Self {
+        let mut list = Self::default();
+        for (line, text) in text_file::lines(text) {
+            let words = text.split_whitespace().take_while(|word| !word.starts_with('#'));
+            let url = match words.collect::<Vec<_>>()[..] {
+                [word] => parse_url(word, None),
+                _ => Err("it holds a space; write one URL a line, with %20 for a space".into()),
+            };
+            list.add(line, url.map_err(|cause| format!("bad URL: {cause}")));
+        }
+        list
+    }
+
+    pub fn add(&mut self, line: usize, url: Result<Url, String>) {
         match url {
-            Ok(url) if seen.insert(url.clone()) => {
-                list.pages.push(Page { line, url, waiting_at: None, flags: 0, failures: 0 });
-            }
+            Ok(url) if self.seen.insert(url.clone()) => self.pages.push(Page::new(line, url)),
             Ok(_) => {}
-            Err(cause) => list.bad_lines.push((line, format!("bad URL: {cause}"))),
+            Err(cause) => self.bad_lines.push((line, cause)),
         }
     }
-    Ok(list)
+}
+
+impl Page {
+    pub fn new(line: usize, url: Url) -> Self {
+        Self { line, url, saved: None, waiting_at: None, flags: 0, failures: 0 }
+    }
 }
 
 /// By line of the list: its URL unless that is bad, and the latest reason.

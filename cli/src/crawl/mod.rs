@@ -2,6 +2,7 @@
 
 mod fetch;
 mod folder;
+mod gather;
 mod list;
 mod miss;
 mod options;
@@ -10,6 +11,7 @@ mod report;
 mod robots;
 mod rules;
 mod run;
+mod sitemap;
 
 pub(crate) use options::Options;
 
@@ -31,7 +33,6 @@ const SKIPPED: u8 = 1;
 /// As clap uses for bad options.
 const FAILED: u8 = 2;
 const INTERRUPTED: u8 = 21;
-const CTRL_C: u8 = 130;
 
 #[tokio::main]
 pub(crate) async fn run(options: Options) -> ExitCode {
@@ -48,10 +49,17 @@ async fn crawl(options: &Options) -> Result<u8, BoxError> {
     let store = options.store()?;
     let counters = options.counters(store.as_ref())?;
     let throttle = options.throttle_layer(store.as_ref(), &settings)?;
-    let layers = (throttle, options.block_layer(&counters)?, transport::proxied()?);
-    let list = list::read(&options.urls_file)?;
-    options.check_headers(&settings.headers, &list.pages)?;
-    let (folder, saved) = Folder::open(&options.out)?;
+    let layers = (throttle, options.block_layer(&counters)?, transport::proxied(&settings.tls)?);
+    let fetcher = Fetcher::new(layers, options, &settings);
+    let flush = async || {
+        if let Some(store) = &store {
+            store.flush().await;
+        }
+    };
+    // Learn what holds the other processes know of before the first request.
+    flush().await;
+    let list = gather::gather(options, &settings, &fetcher).await?;
+    let (folder, mut saved) = Folder::open(&options.out)?;
     // A bad path is better known now than after the crawl.
     options
         .failed
@@ -62,24 +70,24 @@ async fn crawl(options: &Options) -> Result<u8, BoxError> {
 
     let total = list.pages.len() + list.bad_lines.len();
     let mut missing = list.pages;
-    missing.retain(|page| !saved.contains(page.url.as_str()));
+    missing.retain_mut(|page| {
+        page.saved = saved.remove(page.url.as_str()).map(Box::new);
+        page.saved.is_none() || options.refresh
+    });
+    drop(saved);
     let mut report = Report::new(total, total - missing.len() - list.bad_lines.len(), &missing);
     for key in settings.keys().filter(|key| !CONFIG_KEYS.contains(&key.as_str())) {
         report.notice(&format!("the setting {key} does not apply to a crawl"));
+    }
+    if options.common.outage_wait.is_some() {
+        report.notice("--outage-wait does not apply to a crawl");
     }
     for (line, cause) in list.bad_lines {
         report.skip(line, None, &cause);
     }
 
-    let fetcher = Fetcher::new(layers, folder, options, &settings);
-    let flush = async || {
-        if let Some(store) = &store {
-            store.flush().await;
-        }
-    };
-    // Learn what holds the other processes know of before the first request.
-    flush().await;
-    let ending = Crawl::new(missing, fetcher, options, &settings, &mut report).run(&counters).await;
+    let ending =
+        Crawl::new(missing, fetcher, folder, options, &settings, &mut report).run(&counters).await;
     flush().await;
 
     report.finish(&counters.snapshot());
@@ -90,10 +98,10 @@ async fn crawl(options: &Options) -> Result<u8, BoxError> {
         Ending::Finished if report.unsaved.is_empty() => 0,
         Ending::Finished => SKIPPED,
         Ending::Interrupted(interrupt) => {
-            report.notice(&format!("interrupted after {interrupt}; run it again later to go on"));
+            report.failure(&format!("interrupted after {interrupt}; run it again later to go on"));
             INTERRUPTED
         }
-        Ending::CtrlC => CTRL_C,
+        Ending::Stopped(code) => code,
     })
 }
 
@@ -104,7 +112,7 @@ async fn list_unsaved(options: &Options, report: &Report) -> Result<(), BoxError
         report.unsaved.write(&path).await?;
     }
     if !report.unsaved.is_empty() {
-        report.notice(&format!("what was not saved is listed in {}", path.display()));
+        report.failure(&format!("what was not saved is listed in {}", path.display()));
     }
     Ok(())
 }

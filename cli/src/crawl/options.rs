@@ -1,6 +1,5 @@
 //! The command line, and the layers that it describes.
 
-use super::list::Page;
 use crate::redirect;
 use crate::settings::{CommonOptions, Settings};
 use clap::Parser;
@@ -23,11 +22,14 @@ use url::{Origin, Url};
                   and 21 on the interrupt. Run it again to fetch what is missing."
 )]
 pub struct Options {
-    /// A UTF-8 file with one URL a line; `#` starts a comment
+    /// A UTF-8 file with one URL a line; `#` starts a comment. Or a sitemap, as a file or a URL
     pub urls_file: PathBuf,
     /// The folder for pages/ and index.jsonl
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
+    /// Ask for the pages that are saved too, and replace those that have changed
+    #[arg(long)]
+    pub refresh: bool,
     /// How many pages are fetched at once
     #[arg(long, value_name = "N", default_value = "8")]
     pub concurrency: NonZeroUsize,
@@ -100,8 +102,7 @@ impl Options {
     }
 
     /// A credential belongs to one origin, and only the user knows which.
-    pub fn check_headers(&self, headers: &HeaderMap, pages: &[Page]) -> Result<(), String> {
-        let is_mixed = pages.windows(2).any(|pair| pair[0].url.origin() != pair[1].url.origin());
+    pub fn check_headers(&self, headers: &HeaderMap, is_mixed: bool) -> Result<(), String> {
         match headers.keys().find(|name| !may_leave_origin(name)) {
             Some(name) if is_mixed && self.headers_for.is_empty() => Err(format!(
                 "the list has several origins, and the header {name} may be a credential; \
@@ -109,6 +110,13 @@ impl Options {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// The URL that was given in place of a file.
+    pub fn sitemap_url(&self) -> Result<Option<Url>, String> {
+        let is_url = |text: &&str| text.contains("://") && !self.urls_file.exists();
+        let url = self.urls_file.to_str().filter(is_url).map(|url| redirect::parse_url(url, None));
+        url.transpose().map_err(|cause| format!("the sitemap's URL is bad: {cause}"))
     }
 
     pub fn store(&self) -> Result<Option<RedisStore>, SettingError> {

@@ -1,9 +1,9 @@
 //! Progress and notices on stderr, and the summary on stdout.
 
 use super::list::{Page, Unsaved};
-use crate::stderr::printable;
+use crate::stderr::{self, Verbosity, printable};
 use crate::waits::LONG_WAIT;
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar};
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::time::Duration;
@@ -34,8 +34,8 @@ pub struct Report {
 
 impl Report {
     pub fn new(total: usize, saved_before: usize, missing: &[Page]) -> Self {
-        let style = ProgressStyle::with_template("{elapsed_precise} {wide_bar} {pos}/{len} {msg}");
-        let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
+        let template = "{elapsed_precise} {wide_bar} {pos}/{len} {msg}";
+        let bar = stderr::show_bar(template, Some(total as u64)).clone();
         let report = Self {
             bar,
             total,
@@ -53,12 +53,15 @@ impl Report {
         report
     }
 
-    pub fn save(&mut self, page: &Page, final_url: &Url) {
-        if final_url.path().trim_end_matches('/') != page.url.path().trim_end_matches('/') {
+    /// Without a `final_url`, the page that was saved before is still current.
+    pub fn save(&mut self, page: &Page, final_url: Option<&Url>) {
+        let is_moved =
+            |url: &&Url| url.path().trim_end_matches('/') != page.url.path().trim_end_matches('/');
+        if let Some(final_url) = final_url.filter(is_moved) {
             *self.landings.entry(final_url[..Position::AfterPath].into()).or_default() += 1;
         }
         self.unsaved.remove(page.line);
-        self.saved += 1;
+        *if final_url.is_some() { &mut self.saved } else { &mut self.saved_before } += 1;
         self.show_progress();
     }
 
@@ -75,7 +78,7 @@ impl Report {
         self.skipped += 1;
         self.unsaved.explain(line, cause);
         let url = url.map(|url| without_query(url) + ": ").unwrap_or_default();
-        self.notice(&format!("skipped line {line}: {url}{cause}"));
+        self.failure(&format!("skipped line {line}: {url}{cause}"));
         self.show_progress();
     }
 
@@ -112,7 +115,7 @@ impl Report {
     pub fn finish(&self, counters: &Snapshot) {
         self.bar.finish_and_clear();
         for (page, count) in self.landings.iter().filter(|(_, count)| **count >= CROWD) {
-            self.notice(&format!(
+            self.failure(&format!(
                 "{count} URLs redirect to the same page, {page}, which may be a login or error \
                  page; --on-match keeps such a page from being saved"
             ));
@@ -128,7 +131,9 @@ impl Report {
             summary += &format!("  {}: {}\n", printable(origin), describe(tally));
         }
         // A closed pipe must not change the exit code.
-        let _ = io::stdout().write_all(summary.as_bytes());
+        if stderr::verbosity() != Verbosity::Quiet {
+            let _ = io::stdout().write_all(summary.as_bytes());
+        }
     }
 
     fn show_progress(&self) {
@@ -137,7 +142,12 @@ impl Report {
     }
 
     pub fn notice(&self, text: &str) {
-        let _ = self.bar.suspend(|| writeln!(io::stderr(), "crawl: {}", printable(text)));
+        stderr::note(format_args!("crawl: {}", printable(text)));
+    }
+
+    /// A notice that `-q` does not hide.
+    pub fn failure(&self, text: &str) {
+        stderr::warn(format_args!("crawl: {}", printable(text)));
     }
 }
 

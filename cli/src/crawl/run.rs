@@ -1,13 +1,14 @@
 //! Hands pages to workers, and decides what becomes of those that were not saved.
 
 use super::fetch::Fetcher;
+use super::folder::Folder;
 use super::list::Page;
 use super::miss::{self, MAX_WAIT, Miss};
 use super::options::Options;
 use super::queue::Queue;
 use super::report::Report;
-use crate::redirect;
 use crate::settings::Settings;
+use crate::{redirect, signal};
 use futures_util::FutureExt;
 use std::pin::pin;
 use std::sync::Arc;
@@ -22,12 +23,14 @@ use url::Url;
 pub enum Ending {
     Finished,
     Interrupted(Interrupt),
-    CtrlC,
+    /// By a signal, with its exit code.
+    Stopped(u8),
 }
 
 pub struct Crawl<'a> {
     queue: Queue,
     fetcher: Arc<Fetcher>,
+    folder: Arc<Folder>,
     options: &'a Options,
     after_flags: Retries,
     after_failures: Retries,
@@ -42,6 +45,7 @@ impl<'a> Crawl<'a> {
     pub fn new(
         pages: Vec<Page>,
         fetcher: Fetcher,
+        folder: Folder,
         options: &'a Options,
         settings: &Settings,
         report: &'a mut Report,
@@ -51,6 +55,7 @@ impl<'a> Crawl<'a> {
             unflagged: pages.len(),
             queue: Queue::new(pages, options.concurrency.get()),
             fetcher: Arc::new(fetcher),
+            folder: Arc::new(folder),
             options,
             after_flags: miss::retries(max_retries),
             after_failures: miss::retries(settings.retries().min(max_retries)),
@@ -61,7 +66,7 @@ impl<'a> Crawl<'a> {
 
     pub async fn run(mut self, counters: &Counters) -> Result<Ending, BoxError> {
         let mut workers = JoinSet::new();
-        let mut ctrl_c = pin!(tokio::signal::ctrl_c());
+        let mut stopped = pin!(signal::stopped());
         let ending = loop {
             let overall = self.take_interrupts(counters);
             if self.queue.is_finished() {
@@ -80,15 +85,15 @@ impl<'a> Crawl<'a> {
             while workers.len() < self.options.concurrency.get()
                 && let Some(mut page) = self.queue.take()
             {
-                let fetcher = self.fetcher.clone();
-                workers.spawn(async move { (fetcher.fetch(&mut page).await, page) });
+                let (fetcher, folder) = (self.fetcher.clone(), self.folder.clone());
+                workers.spawn(async move { (fetcher.fetch(&mut page, &folder).await, page) });
             }
             let timer = self.queue.next_timer();
             tokio::select! {
                 Some(done) = workers.join_next() => self.settle(done?)?,
                 () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
                 _ = counters.interrupted() => {}
-                Ok(()) = &mut ctrl_c => break Ending::CtrlC,
+                code = &mut stopped => break Ending::Stopped(code),
             }
         };
         workers.abort_all();
@@ -112,11 +117,14 @@ impl<'a> Crawl<'a> {
         }
     }
 
-    fn settle(&mut self, (result, mut page): (Result<Url, Miss>, Page)) -> Result<(), BoxError> {
+    fn settle(
+        &mut self,
+        (result, mut page): (Result<Option<Url>, Miss>, Page),
+    ) -> Result<(), BoxError> {
         match result {
             Ok(final_url) => {
                 self.finish(&page);
-                self.report.save(&page, &final_url);
+                self.report.save(&page, final_url.as_ref());
             }
             Err(Miss::Flagged(error)) => {
                 self.unflagged -= usize::from(page.flags == 0);

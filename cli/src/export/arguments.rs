@@ -8,6 +8,7 @@ use tower_http_retry::paginate::{Next, ParamLocation};
 
 /// Writes every item of a paginated JSON API, one to a line.
 ///
+/// It finds the items and the paging by itself, and names the options that would pin them.
 /// Exits 0 only when the list is complete, and otherwise 1.
 #[derive(clap::Parser)]
 #[command(name = "export", version)]
@@ -18,13 +19,13 @@ pub struct Arguments {
     /// In place of a URL, export a built-in API with made-up orders and faults
     #[arg(long, conflicts_with = "url")]
     pub demo: bool,
-    /// Write to this file, not to stdout. If it is stopped, the same command goes on
+    /// Write to this file, not to stdout; a name in .gz is compressed. If it is stopped, the same command goes on
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// The JSON pointer of the array of items; '' if the body is the array [default: /items]
+    /// The JSON pointer of the array of items; '' if the body is the array [default: found]
     #[arg(long, value_name = "POINTER")]
     pub items: Option<String>,
-    #[arg(long, value_name = "STRATEGY", help = format!("{STRATEGIES} [default: page:/next_page]"))]
+    #[arg(long, value_name = "STRATEGY", help = format!("{STRATEGIES} [default: found]"))]
     pub next: Option<String>,
     /// The name under which the page, cursor or offset is sent; in a body, it may be a pointer
     #[arg(long, value_name = "NAME")]
@@ -35,6 +36,9 @@ pub struct Arguments {
     /// The JSON pointer of a flag that is false on the last page
     #[arg(long, value_name = "POINTER")]
     pub has_more: Option<String>,
+    /// The JSON pointer of a flag that is true on the last page
+    #[arg(long, value_name = "POINTER", conflicts_with = "has_more")]
+    pub last_page: Option<String>,
     /// The cursor or page number that means "no more"
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     pub end_value: Option<String>,
@@ -44,6 +48,15 @@ pub struct Arguments {
     /// The API's count of all items, which the export must match: a JSON pointer, or header:NAME
     #[arg(long, value_name = "POINTER")]
     pub total: Option<String>,
+    /// The field that tells records apart, such as /id; a record whose key came before is dropped
+    #[arg(long, value_name = "POINTER")]
+    pub key: Option<String>,
+    /// The field that grows when a record changes, such as /updated_at; the next run adds what is new
+    #[arg(long, value_name = "POINTER", requires_all = ["output", "since_param"])]
+    pub since_field: Option<String>,
+    /// The parameter that filters by it: NAME, NAME=TEXT with {} for the value, or a pointer into -d
+    #[arg(long, value_name = "NAME", requires = "since_field")]
+    pub since_param: Option<String>,
     /// A query parameter for every page, not yet encoded
     #[arg(long, value_name = "NAME=VALUE")]
     pub query: Vec<String>,
@@ -62,6 +75,15 @@ pub struct Arguments {
     /// The JSON, or @FILE, to POST there
     #[arg(long, value_name = "JSON", requires_all = ["next_url", "data"])]
     pub next_data: Option<String>,
+    /// Follow links to this origin too, without credentials; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    pub allow_origin: Vec<String>,
+    /// Follow links to this origin too, with all headers and parameters; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    pub trust_origin: Vec<String>,
+    /// Ask the first page's origin for a link to any other, as behind a proxy
+    #[arg(long)]
+    pub rebase_links: bool,
     /// Read a page without the items' field as empty
     #[arg(long)]
     pub allow_missing_items: bool,
@@ -82,12 +104,6 @@ pub enum Place {
     Header,
 }
 
-impl Arguments {
-    pub fn items(&self) -> &str {
-        self.items.as_deref().unwrap_or("/items")
-    }
-}
-
 const STRATEGIES: &str = "link, page:POINTER, cursor:POINTER, url:POINTER, offset, number, \
     header:NAME, last:POINTER, scroll:POINTER or relay:POINTER";
 
@@ -97,8 +113,7 @@ pub struct Strategy {
 }
 
 pub fn strategy(arguments: &Arguments, query: Option<&Query>) -> Result<Strategy, BoxError> {
-    let default = if query.is_some() { "relay" } else { "page:/next_page" };
-    let text = arguments.next.as_deref().unwrap_or(default);
+    let text = arguments.next.as_deref().unwrap_or(if query.is_some() { "relay" } else { "" });
     let (name, at) =
         text.split_once(':').map_or((text, None), |(name, at)| (name, Some(at.trim())));
     let name = name.trim().to_ascii_lowercase();
@@ -108,6 +123,9 @@ pub fn strategy(arguments: &Arguments, query: Option<&Query>) -> Result<Strategy
         name => name.into(),
     };
     let mut next = match (name.as_str(), at) {
+        ("", _) if arguments.next.is_none() => {
+            arguments.param.as_ref().map_or_else(Next::detect, Next::detect_for)
+        }
         ("link" | "url", _) if arguments.param.is_some() || arguments.param_in.is_some() => {
             return Err(format!("--param has no meaning with --next {name}").into());
         }
@@ -125,6 +143,9 @@ pub fn strategy(arguments: &Arguments, query: Option<&Query>) -> Result<Strategy
     };
     if let Some(flag) = &arguments.has_more {
         next = next.has_more(flag)?;
+    }
+    if let Some(flag) = &arguments.last_page {
+        next = next.last_page_flag(flag)?;
     }
     if let Some(value) = &arguments.end_value {
         next = next.end_value(value);
@@ -150,6 +171,10 @@ fn relay(
         (None, None) if arguments.data.is_some() => "after",
         (None, None) => return Err("--next relay needs --graphql FILE".into()),
     };
-    let around_items = arguments.items().rsplit_once('/').map_or("", |(parent, _)| parent);
+    let around_items = arguments
+        .items
+        .as_ref()
+        .and_then(|it| it.rsplit_once('/'))
+        .map_or("", |(parent, _)| parent);
     Ok(Next::relay(connection.unwrap_or(around_items), variable)?)
 }

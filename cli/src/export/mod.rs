@@ -1,137 +1,129 @@
 //! Exports every item of a paginated JSON API as JSON Lines, and exits 0 only if it has them all.
 
+mod advice;
 mod arguments;
 mod demo;
+mod format;
 mod graphql;
 mod list;
+mod mark;
 mod output;
+mod since;
 
 pub(crate) use arguments::Arguments;
 
-use crate::stderr;
-use arguments::Place;
+use crate::{signal, stderr};
 use futures_util::TryStreamExt;
-use output::{ExportFile, items, lines, note};
+use list::List;
+use output::{ExportFile, items, note};
 use serde_json::value::RawValue;
-use std::io::{self, Write};
+use since::Since;
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use tower::BoxError;
-use tower_http_retry::paginate::{self, ErrorKind};
-use tower_http_retry::retry::Stop;
+use tower_http_retry::paginate::{self, Page, Pages};
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(arguments: Arguments) -> ExitCode {
-    let (mut file, mut written) = (None, 0);
-    let Err(error) = export(&arguments, &mut file, &mut written).await else {
-        note(format_args!("complete: {}", items(written)));
+    let mut export = Export { arguments: &arguments, file: None, written: 0, told: String::new() };
+    let result = export.run().await;
+    stderr::bar().finish_and_clear();
+    let Err(error) = result else {
+        note(format_args!("complete: {}", items(export.written)));
         return ExitCode::SUCCESS;
     };
     stderr::report("export", &*error);
     let error = error.downcast_ref::<paginate::Error>();
-    error.and_then(|error| advice(error, &arguments)).into_iter().for_each(note);
-    if let Some(file) = file {
-        file.give_up(error.is_some_and(is_lasting));
+    let next_run = export.file.and_then(|file| file.give_up(error.is_some_and(advice::is_lasting)));
+    let end = format!("incomplete: stopped after {}", items(export.written));
+    let advice = error.and_then(|error| advice::advice(error, &arguments));
+    for line in [advice, next_run, Some(end)].into_iter().flatten() {
+        stderr::warn(format_args!("export: {line}"));
     }
-    note(format_args!("incomplete: stopped after {}", items(written)));
     ExitCode::FAILURE
 }
 
-async fn export(
-    arguments: &Arguments,
-    file: &mut Option<ExportFile>,
-    written: &mut u64,
-) -> Result<(), BoxError> {
-    let list::List { mut paginator, identity } = list::open(arguments).await?;
-    if let Some(path) = &arguments.output {
-        let (opened, resumed) = ExportFile::open(path, identity, paginator, arguments.no_check)?;
-        (*file, paginator) = (Some(opened), resumed);
-    }
-    let cannot_write = |error| match &arguments.output {
-        Some(path) => format!("cannot write {}: {error}", path.display()),
-        None => format!("cannot write to stdout: {error}"),
-    };
-
-    // Raw items keep every digit of their numbers.
-    let mut pages = paginator.pages::<Box<RawValue>>();
-    *written = pages.checkpoint().items();
-    while let Some(page) = pages.try_next().await? {
-        let (lines, number, after) =
-            (lines(page.items()), page.view().number(), pages.checkpoint());
-        // A page that leads nowhere is fetched whole by the next run, since it may have changed.
-        let has_moved_on = after.page() > number || after.is_complete();
-        match file {
-            Some(file) => file.append(&lines, Some(after).filter(|_| has_moved_on)),
-            None => io::stdout().write_all(&lines).and_then(|()| io::stdout().flush()),
-        }
-        .map_err(cannot_write)?;
-        *written = after.items();
-        note(format_args!("page {number}: {}, {written} so far", items(page.items().len() as u64)));
-    }
-    Ok(file.take().map_or(Ok(()), ExportFile::finish).map_err(cannot_write)?)
+struct Export<'a> {
+    arguments: &'a Arguments,
+    file: Option<ExportFile>,
+    written: u64,
+    /// The options that have been named as found.
+    told: String,
 }
 
-/// Whether the list itself was refused, so that going on from the same place cannot help.
-fn is_lasting(error: &paginate::Error) -> bool {
-    match error.kind() {
-        ErrorKind::Total | ErrorKind::Shifted | ErrorKind::Repeat => true,
-        ErrorKind::Incomplete => error.status().is_none(),
-        _ => false,
-    }
-}
-
-/// The options that may help.
-fn advice(error: &paginate::Error, arguments: &Arguments) -> Option<String> {
-    if let Some(start) = error.suggested_start() {
-        let name = arguments.param.as_deref().unwrap_or(if start == 0 { "page" } else { "offset" });
-        let has_body = arguments.data.is_some() || arguments.graphql.is_some();
-        return Some(match (arguments.param_in, has_body) {
-            (Some(Place::Header), _) => format!("try -H {name}:{start}"),
-            (Some(Place::Query), _) | (_, false) => format!("try --query {name}={start}"),
-            _ => format!("try setting {name} to {start} in -d"),
+impl Export<'_> {
+    async fn run(&mut self) -> Result<(), BoxError> {
+        let arguments = self.arguments;
+        let list = List::open(arguments).await?;
+        let since = Since::open(arguments, || list.paginator(None))?;
+        let mark = since.as_ref().and_then(Since::mark);
+        let (paginator, identity) = (list.paginator(mark)?, list.identity(mark));
+        let Some(path) = &arguments.output else {
+            return self.copy(paginator.pages(), None).await;
+        };
+        // Only with a file, since a handler would keep a signal from ending a write to a full pipe.
+        let stopped = signal::stopped();
+        mark.inspect(|mark| {
+            note(format_args!("asking for changes since {}", stderr::printable(mark)))
         });
+        let (file, paginator) = ExportFile::open(path, identity, paginator, arguments)?;
+        self.file = Some(file);
+        tokio::select! {
+            biased;
+            _ = stopped => return Err("interrupted".into()),
+            result = self.copy(paginator.pages(), since.as_ref()) => result?,
+        }
+        let finished = self.file.take().map_or(Ok(()), |file| file.finish(since));
+        Ok(finished.map_err(|error| self.cannot_write(error))?)
     }
-    if let Some(strategy) = error.suggested_strategy() {
-        return Some(match strategy.split(':').next() {
-            Some("relay") => "try --graphql FILE".into(),
-            Some("link" | "url") if arguments.param.is_some() => {
-                format!("try --next {strategy}, without --param")
+
+    /// Raw items keep every digit of their numbers.
+    async fn copy(
+        &mut self,
+        mut pages: Pages<Box<RawValue>>,
+        since: Option<&Since>,
+    ) -> Result<(), BoxError> {
+        self.written = pages.checkpoint().items();
+        loop {
+            let page = pages.try_next().await;
+            let after = pages.checkpoint();
+            let found = after.layout().map(|it| advice::options(it, self.arguments));
+            if let Some(found) = found.filter(|it| !it.is_empty() && *it != self.told) {
+                note(format_args!("found {found}"));
+                self.told = found;
             }
-            Some("link" | "url") => format!("try --next {strategy}"),
-            _ => format!("try --next {strategy} --param NAME"),
-        });
+            let Some(page) = page? else { return Ok(()) };
+            since.map_or(Ok(()), |since| since.check(page.items()))?;
+            match &mut self.file {
+                Some(file) => file.append(&page, after),
+                None => (io::stdout().write_all(&format::lines(page.items())))
+                    .and_then(|()| io::stdout().flush()),
+            }
+            .map_err(|error| self.cannot_write(error))?;
+            self.written = after.items();
+            self.show_progress(&page, after.expected_items());
+        }
     }
-    let was_not_retried =
-        error.history().is_some_and(|history| history.stop() == Stop::NotIdempotent);
-    let is_later = error.checkpoint().is_some_and(|at| at.page() > 1);
-    let status = error.status().map(u16::from);
-    let advice = match error.kind() {
-        ErrorKind::Incomplete if is_lasting(error) => {
-            "--next names a strategy, --has-more its end flag, and --no-check takes the list as it is"
+
+    fn show_progress(&self, page: &Page<Box<RawValue>>, expected: Option<u64>) {
+        // A bar would be drawn among the records.
+        if io::stderr().is_terminal() && (self.file.is_some() || !io::stdout().is_terminal()) {
+            let expected = expected.filter(|expected| *expected >= self.written);
+            let template = match expected {
+                Some(_) => "{wide_bar} {human_pos}/{human_len} items {eta}",
+                None => "{spinner} {human_pos} items {elapsed}",
+            };
+            stderr::show_bar(template, expected).set_position(self.written);
+        } else {
+            let (number, count) = (page.view().number(), items(page.items().len() as u64));
+            note(format_args!("page {number}: {count}, {} so far", self.written));
         }
-        ErrorKind::Total => {
-            "if the list changed meanwhile, run it again; if the total is an estimate, put \
-             --no-check in place of --total; otherwise try another --next"
+    }
+
+    fn cannot_write(&self, error: io::Error) -> String {
+        match &self.arguments.output {
+            Some(path) => format!("cannot write {}: {error}", path.display()),
+            None => format!("cannot write to stdout: {error}"),
         }
-        ErrorKind::Shifted => "run it again; --no-check takes the pages as they come",
-        ErrorKind::Repeat => {
-            "--param names the parameter, --end-value or --repeat-is-end the end of the list, and \
-             --no-check keeps items that come twice"
-        }
-        ErrorKind::Reported => "run it again later; if that is no error, --no-check takes the page",
-        ErrorKind::Next => "--next names another strategy",
-        ErrorKind::Shape => {
-            "--items names the array of items, and --allow-missing-items takes a page without it"
-        }
-        ErrorKind::Status if is_later && matches!(status, Some(400 | 404 | 422)) => {
-            "if the server does not page this way, start over with another --next or --param"
-        }
-        ErrorKind::OtherOrigin => "start at that origin, or use a --next that follows no link",
-        ErrorKind::TooLarge => "ask for smaller pages with --query",
-        ErrorKind::PageLimit => "--max-pages raises the limit",
-        _ if was_not_retried && arguments.data.is_some() && !arguments.read_only => {
-            "if the POST changes nothing, --read-only has it retried"
-        }
-        _ => return None,
-    };
-    Some(advice.into())
+    }
 }

@@ -1,24 +1,34 @@
-//! What `export` writes: JSON Lines, notes on stderr, and the file of `-o`, which has each record
+//! What `export` writes: notes on stderr, and the file of `-o`, which has each record
 //! once wherever the program is killed.
 //!
 //! A checkpoint is saved after its page is written. The next run cuts off whatever follows it.
 
-use crate::{partial_file::PartialFile, stderr};
+use super::arguments::Arguments;
+use super::format::{self, Format};
+use super::mark::Reading;
+use super::since::Since;
+use crate::partial_file::{self, PartialFile};
+use crate::stderr;
 use crc32fast::Hasher;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
+use std::time::Duration;
 use tower::BoxError;
-use tower_http_retry::paginate::{Checkpoint, Paginator};
+use tower_http_retry::paginate::{Checkpoint, Page, Paginator};
 
 pub struct ExportFile {
     partial: PartialFile,
     /// `None` if the list cannot be resumed.
     identity: Option<String>,
-    bytes: u64,
-    checksum: Hasher,
+    format: Format,
+    tally: Tally,
+    run: Run,
+    /// Whether a double may be a later version of its record.
+    key_hides_changes: bool,
     saved: Option<State>,
 }
 
@@ -32,107 +42,132 @@ struct State {
     /// The list was found not to be whole, so going on from here would fail again.
     #[serde(default)]
     refused: bool,
+    #[serde(default)]
+    run: Run,
+}
+
+/// What an incremental run must know of how its list was read, also in earlier tries.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Run {
+    /// In milliseconds of Unix time.
+    began: i64,
+    first_page: u64,
+    has_doubles: bool,
 }
 
 impl ExportFile {
     /// Also moves the paginator to where an earlier run stopped. After a list that was refused,
-    /// it does so only if the user now `takes_any`.
+    /// it does so only with `--no-check`.
     pub fn open(
         path: &Path,
         identity: Option<String>,
         mut paginator: Paginator,
-        takes_any: bool,
+        arguments: &Arguments,
     ) -> Result<(Self, Paginator), BoxError> {
+        let format = Format::of(path)?;
         let partial = PartialFile::open(path, "http-retry-export")?;
-        let state = partial.load::<State>()?;
-        let mut file = Self { partial, identity, bytes: 0, checksum: Hasher::new(), saved: None };
-        if let Some(state) = state {
-            let is_same = file.identity.as_ref() == Some(&state.list);
-            if state.refused && !(is_same && takes_any) {
+        let (mut tally, mut saved) = (Tally::default(), None);
+        if let Some(state) = partial.load::<State>()? {
+            let is_same = identity.as_ref() == Some(&state.list);
+            let written = || Tally::of((&partial.file).take(state.bytes));
+            if state.refused && !(is_same && arguments.no_check) {
                 note("the last run's list was not whole, so the export starts over");
             } else if !is_same {
-                let problem = "it was made for another URL or other options";
-                return Err(file.partial.refusal(problem).into());
-            } else if file.read_back(state.bytes)? == (state.bytes, state.crc32) {
+                return Err(partial.refusal("it was made for another URL or other options").into());
+            } else if let Some(kept) =
+                Some(written()?).filter(|it| it.sum() == (state.bytes, state.crc32))
+            {
                 paginator = (paginator.resume(state.checkpoint.clone()))
-                    .map_err(|_| file.partial.refusal("it was made with other headers"))?;
+                    .map_err(|_| partial.refusal("it was made with other headers"))?;
                 note(format_args!("going on after {}", items(state.checkpoint.items())));
-                file.saved = Some(state);
+                (tally, saved) = (kept, Some(state));
             } else {
                 note(
                     "the unfinished file does not match its checkpoint, so the export starts over",
                 );
-                (file.bytes, file.checksum) = (0, Hasher::new());
             }
         }
-        file.partial.truncate(file.bytes)?;
-        Ok((file, paginator))
+        partial.truncate(tally.sum().0)?;
+        if arguments.key.is_some() {
+            for record in format.read(&partial_file::beside(&partial.target, ".part"))? {
+                paginator.remember(&record?)?;
+            }
+        }
+        let new_run = Run { began: Timestamp::now().as_millisecond(), ..Run::default() };
+        let run = saved.as_ref().map_or(new_run, |state| state.run.clone());
+        let key_hides_changes = arguments.key != arguments.since_field;
+        Ok((Self { partial, format, identity, tally, run, key_hides_changes, saved }, paginator))
     }
 
-    /// Adds a page's lines, and the place after them if a later run can begin there.
-    pub fn append(&mut self, lines: &[u8], after: Option<&Checkpoint>) -> io::Result<()> {
-        self.partial.file.write_all(lines)?;
-        self.count(lines);
-        let (Some(list), Some(checkpoint)) = (self.identity.clone(), after.cloned()) else {
-            return Ok(());
-        };
-        let (bytes, crc32) = (self.bytes, self.checksum.clone().finalize());
-        let state = State { list, bytes, crc32, checkpoint, refused: false };
+    /// Adds a page, and the place after it if a later run can begin there.
+    pub fn append(&mut self, page: &Page<Box<RawValue>>, after: &Checkpoint) -> io::Result<()> {
+        let (lines, count) = (format::lines(page.items()), page.items().len() as u64);
+        self.write(&lines)?;
+        if page.view().number() == 1 && self.run.first_page == 0 {
+            self.run.first_page = count;
+        }
+        self.run.has_doubles |= count < page.view().item_count();
+        // A page that leads nowhere is fetched whole by the next run, since it may have changed.
+        let has_moved_on = after.page() > page.view().number() || after.is_complete();
+        let Some(list) = self.identity.clone().filter(|_| has_moved_on) else { return Ok(()) };
+        let ((bytes, crc32), run) = (self.tally.sum(), self.run.clone());
+        let state = State { list, bytes, crc32, checkpoint: after.clone(), refused: false, run };
         self.partial.save(self.saved.insert(state))
     }
 
-    pub fn finish(self) -> io::Result<()> {
-        self.partial.finish()
+    fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        let data = self.format.encode(lines)?;
+        self.tally.add(&data);
+        self.partial.file.write_all(&data)
+    }
+
+    pub fn finish(self, since: Option<Since>) -> io::Result<()> {
+        let Some(since) = since else { return self.partial.finish() };
+        let Run { began, first_page, has_doubles } = self.run;
+        let took = Duration::from_millis(
+            Timestamp::now().as_millisecond().abs_diff(began).saturating_add(1),
+        );
+        let dropped_changes = has_doubles && self.key_hides_changes;
+        since.finish(self.partial, self.format, &Reading { took, first_page, dropped_changes })
     }
 
     /// Ends a run that has failed, and says what the next one will do.
-    pub fn give_up(self, is_refused: bool) {
-        let Some(state) = self.saved else { return };
+    pub fn give_up(self, is_refused: bool) -> Option<String> {
+        let state = self.saved?;
         let path = stderr::printable(&self.partial.checkpoint_path().to_string_lossy());
-        if !is_refused {
-            note(format_args!("run it again to go on, or delete {path} to start over"));
+        Some(if !is_refused {
+            format!("run it again to go on, or delete {path} to start over")
         } else if self.partial.save(&State { refused: true, ..state }).is_ok() {
-            note("the next run starts over, or with --no-check goes on from here");
+            "the next run starts over, or with --no-check goes on from here".into()
         } else {
-            note(format_args!("delete {path} to start over"));
-        }
+            format!("delete {path} to start over")
+        })
     }
+}
 
-    /// The length and checksum of the file, up to `limit` bytes.
-    fn read_back(&mut self, limit: u64) -> io::Result<(u64, u32)> {
-        let mut reader =
-            BufReader::with_capacity(1 << 16, self.partial.file.try_clone()?.take(limit));
+/// The length and checksum of some bytes.
+#[derive(Default)]
+pub struct Tally(u64, Hasher);
+
+impl Tally {
+    pub fn of(reader: impl Read) -> io::Result<Self> {
+        let (mut tally, mut reader) = (Self::default(), BufReader::with_capacity(1 << 16, reader));
         while let chunk @ [_, ..] = reader.fill_buf()? {
             let length = chunk.len();
-            self.count(chunk);
+            tally.add(chunk);
             reader.consume(length);
         }
-        Ok((self.bytes, self.checksum.clone().finalize()))
+        Ok(tally)
     }
 
-    fn count(&mut self, data: &[u8]) {
-        self.bytes += data.len() as u64;
-        self.checksum.update(data);
+    pub fn add(&mut self, data: &[u8]) {
+        self.0 += data.len() as u64;
+        self.1.update(data);
     }
-}
 
-pub fn lines(items: &[Box<RawValue>]) -> Vec<u8> {
-    let mut lines = Vec::with_capacity(items.iter().map(|item| item.get().len() + 1).sum());
-    for item in items {
-        lines.extend(compact(item.get()));
-        lines.push(b'\n');
+    pub fn sum(&self) -> (u64, u32) {
+        (self.0, self.1.clone().finalize())
     }
-    lines
-}
-
-/// Valid JSON less the white space between its tokens. Parsing and printing it would round numbers.
-fn compact(json: &str) -> impl Iterator<Item = u8> {
-    let (mut in_string, mut escaped) = (false, false);
-    json.bytes().filter(move |&byte| {
-        in_string ^= byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        in_string || !byte.is_ascii_whitespace()
-    })
 }
 
 pub fn note(message: impl Display) {

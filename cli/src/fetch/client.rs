@@ -16,7 +16,7 @@ use tower::{BoxError, Service, ServiceBuilder};
 use tower_http_retry::body::RemakeBody;
 use tower_http_retry::classify::Verdict;
 use tower_http_retry::redirect::is_precondition;
-use tower_http_retry::{BufferResponseLayer, Error, ResumeLayer, RetryLayer, StandardLayer};
+use tower_http_retry::{BufferResponseLayer, Error, ResumeLayer, StandardLayer};
 use url::Url;
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,7 +52,7 @@ pub fn build(
     let (upload_timeout, head_timeout) = if has_body { (attempt, None) } else { (None, attempt) };
     let buffer_limit = if has_body && !recipe.method.is_idempotent() { 0 } else { BUFFER_LIMIT };
 
-    let retry = (RetryLayer::new().replay_bodies(REPLAY_LIMIT).on_retry(waits.on_retry()))
+    let retry = (settings.retry_layer().replay_bodies(REPLAY_LIMIT).on_retry(waits.on_retry()))
         .classify_response(|response| {
             response.extensions().get().map(|NotReady(wait)| Verdict::retry().after(*wait))
         });
@@ -60,7 +60,7 @@ pub fn build(
         .attempt_timeout(upload_timeout)
         .wait_for_body_source(true)
         .idle_timeout(idle);
-    let (outer, transport) = (waits.clone(), transport::proxied()?);
+    let (outer, transport) = (waits.clone(), transport::proxied(&settings.tls)?);
     let one_hop = ServiceBuilder::new()
         .boxed_clone()
         .map_response(|response: Response<_>| response.map(BodyExt::boxed_unsync))

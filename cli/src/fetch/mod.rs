@@ -10,7 +10,7 @@ pub(crate) use request::Arguments;
 
 use crate::output::Output;
 use crate::settings::Settings;
-use crate::{redirect, stderr};
+use crate::{redirect, signal, stderr};
 use client::{Client, FinalUrl, NotReady, Reply};
 use continuation::Continuation;
 use http::{StatusCode, header::RANGE};
@@ -54,7 +54,7 @@ async fn fetch(arguments: &Arguments, progress: &Progress) -> Result<(), BoxErro
     tokio::select! {
         biased;
         // Dropping the other branch removes an unfinished file.
-        Ok(()) = tokio::signal::ctrl_c() => return Err("interrupted".into()),
+        _ = signal::stopped() => return Err("interrupted".into()),
         result = fetch.until_whole() => result?,
     }
     Ok(fetch.continuation.map_or(Ok(()), |it| it.partial.finish())?)

@@ -1,12 +1,13 @@
 //! How far a transfer has come: for the bar on stderr, and because a server may answer before it has
 //! the whole upload.
 
+use crate::stderr;
 use crate::transport::Transport;
 use bytes::Bytes;
 use http::{Request, Response, header::CONTENT_LENGTH};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::ProgressBar;
 use std::fmt::Display;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -20,7 +21,7 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new() -> Self {
-        Self(ProgressBar::hidden())
+        Self(stderr::bar().clone())
     }
 
     /// Shows the bar, at zero.
@@ -29,12 +30,7 @@ impl Progress {
             Some(_) => "{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}",
             None => "{spinner} {bytes} {bytes_per_sec}",
         };
-        self.0.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
-        self.0.reset();
-        self.0.set_length(size.unwrap_or(u64::MAX));
-        if self.0.is_hidden() {
-            self.0.set_draw_target(ProgressDrawTarget::stderr());
-        }
+        stderr::show_bar(template, size).reset();
     }
 
     pub fn advance(&self, bytes: usize) {
@@ -43,7 +39,7 @@ impl Progress {
 
     /// Prints a line above the bar.
     pub fn note(&self, line: impl Display) {
-        self.0.suspend(|| crate::stderr::note(line));
+        stderr::note(line);
     }
 
     pub fn clear(&self) {

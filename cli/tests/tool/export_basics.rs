@@ -96,7 +96,7 @@ async fn pretty_items_take_one_line_each_with_their_numbers_unchanged() {
 async fn an_incomplete_list_exits_1() {
     let (site, limited) = (thirteen().await, "--next cursor:/next --max-pages 2");
     assert_ends(&site, limited, 1, 10, "page 3, after 10 items: the page limit of 2").await;
-    assert_ends(&site, "--total /total", 1, 5, "/total is 13").await;
+    assert_ends(&site, "--next page:/next_page --total /total", 1, 5, "/total is 13").await;
 
     let site = Site::new(|_| reply(401, "", "bad key top-secret")).await;
     assert_ends(&site, "--query key=top-secret", 1, 0, "401 Unauthorized: bad key [hidden]").await;
@@ -105,16 +105,16 @@ async fn an_incomplete_list_exits_1() {
 #[tokio::test]
 async fn an_api_that_pages_in_another_way_is_not_called_complete() {
     for (headers, rest, words) in [
-        ("link: <?p=2>; rel=next", r#""n": 1"#, "strategy link"),
+        ("link: <?p=2>; rel=next", r#""n": 1"#, "the same items again"),
         ("x-total-count: 13", r#""n": 1"#, "X-Total-Count"),
         ("", r#""has_more": true, "next_page": null"#, "/has_more is true"),
         ("", r#""nextPageToken": "a""#, "/nextPageToken leads"),
         ("", r#""result_info": {"total_pages": 3}"#, "/result_info/total_pages is more"),
         ("", r#""isLast": false"#, "/isLast is false"),
-        ("", r#""done": false, "nextRecordsUrl": "/b""#, "/nextRecordsUrl leads"),
+        ("", r#""done": false, "nextRecordsUrl": "/b""#, "the same items again"),
         ("", r#""totalElements": 13"#, "/totalElements is more"),
-        ("", r#""links": [{"rel": "next", "href": "/b"}]"#, "/links leads"),
-        ("", r#""links": {"next": {"href": "/b"}}"#, "/links/next leads"),
+        ("", r#""links": [{"rel": "next", "href": "/b"}]"#, "the same items again"),
+        ("", r#""links": {"next": {"href": "/b"}}"#, "the same items again"),
         ("", r#""meta": {"total_count": 13}"#, "/meta/total_count is more"),
     ] {
         let site = one_page(headers, format!(r#"{{"items": [1], {rest}}}"#)).await;

@@ -41,7 +41,9 @@ async fn every_paginator_gives_all_230_orders_or_an_error() {
                 orders("", "")
             );
         }
-        export(&format!("{path} --items /results"), 1).await.says("try --next url:/next");
+        let found = export(path, 0).await.says("found --items /results --next url:/next");
+        assert_eq!(found.stdout, orders("", ""));
+        export(&format!("{path} --next link"), 1).await.says("try --next url:/next");
     }
     export("by-cursor --items /results --next number", 1).await.says("the same items again");
 
@@ -64,6 +66,10 @@ async fn every_paginator_gives_all_230_orders_or_an_error() {
         for first in [4, -2] {
             let output = export(&changing(first, 230), 1).await.says("items have moved");
             assert_eq!(output.stdout.lines().count(), 100);
+        }
+        for first in [4, -2] {
+            let keyed = changing(first, 230).replace("run=", "run=k") + " --key /number";
+            assert_eq!(export(&keyed, 0).await.stdout, orders("", ""));
         }
         let grown = export(&changing(1, 233), 0).await.stdout;
         assert!(grown.starts_with(&orders("", "")) && grown.lines().count() == 233);
