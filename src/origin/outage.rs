@@ -6,7 +6,7 @@
 //! elsewhere shows that the trouble is no wider, and the outage is set apart to grow no more.
 
 use super::demand::Demand;
-use super::record::Thresholds;
+use super::record::{ROUNDING, Thresholds};
 use super::scope::{Scope, Traits};
 use super::{K, k};
 use crate::telemetry::OpenCircuit;
@@ -186,7 +186,7 @@ impl Outage {
     /// Under rejections. `None` once a probe has been out for long enough to count as accepted.
     fn next_scout(&self, rounds: Rounds, now: f64) -> Option<f64> {
         match self.probe {
-            Some((sent_at, _)) => Some(sent_at + self.patience()).filter(|due| *due > now),
+            Some((sent_at, _)) => Some(sent_at + self.patience()).filter(|due| *due > now + ROUNDING),
             None if rounds.count < CONFIRMING_ROUNDS => Some(0.0),
             None => Some(self.next_probe(rounds, now)),
         }

@@ -202,7 +202,7 @@ impl Record {
 
     #[inline]
     pub(super) fn restraint(&self, demand: &Demand, now: f64) -> Option<Restraint> {
-        self.outages.on(demand, &self.settings.thresholds, now + ROUNDING)
+        self.outages.on(demand, &self.settings.thresholds, now)
     }
 
     /// Whether a request that has somewhere else to go should go there.
@@ -236,10 +236,9 @@ impl Record {
 
     #[inline]
     pub(super) fn delay(&self, demand: &Demand, now: f64) -> Option<Delay> {
-        let now = now + ROUNDING;
         let mut longest = None::<Delay>;
         let mut wait = |until: f64, scope: Scope, reason: Activity| {
-            if until > longest.map_or(now, |longest| longest.until) {
+            if until > longest.map_or(now + ROUNDING, |longest| longest.until) {
                 longest = Some(Delay { until, scope, reason });
             }
         };
@@ -308,8 +307,8 @@ impl Record {
             self.rate_before = 0.0;
         }
         let thresholds = &self.settings.thresholds;
-        let is_probe = self.outages.on_send(demand, thresholds, now + ROUNDING);
-        self.doubts.on_send(demand, thresholds, now + ROUNDING);
+        let is_probe = self.outages.on_send(demand, thresholds, now);
+        self.doubts.on_send(demand, thresholds, now);
         if demand.needs_budget {
             self.budget.take(Stage::Send, 1.0, *MAX_BUDGET, false, now);
         }
@@ -326,7 +325,7 @@ impl Record {
             pace::Sent::default()
         };
         let is_limited = self.settings.limits.max_concurrency != usize::MAX;
-        Ticket { sent_at: now + ROUNDING, number: self.sent, paced, is_probe, is_limited }
+        Ticket { sent_at: now, number: self.sent, paced, is_probe, is_limited }
     }
 
     /// Takes in what became of a request, whose place stays taken until `in_flight` is lowered.
@@ -339,7 +338,7 @@ impl Record {
         pressure: Pressure,
         now: f64,
     ) -> Changes {
-        let (now, sent_at, traits) = (now + ROUNDING, ticket.sent_at, demand.traits);
+        let (sent_at, traits) = (ticket.sent_at, demand.traits);
         let mut changes = Changes { wait: report.wait, ..Changes::default() };
         self.pace.release(ticket.paced, now);
         if demand.is_throttled && !(report.quotas.is_empty() && self.quotas.is_empty()) {
@@ -351,7 +350,7 @@ impl Record {
         }
         let wait = changes.wait.filter(|_| demand.is_throttled);
         if let Some(wait) = wait {
-            self.hold(demand, wait, &mut changes, now - ROUNDING);
+            self.hold(demand, wait, &mut changes, now);
         }
         let is_rejection =
             demand.is_throttled && (report.is_rejected || wait.is_some() && !report.is_success);

@@ -256,7 +256,7 @@ impl Waiter {
                 let place = self.place.take().expect("a waiter leaves once");
                 queue.step_out(place, true);
                 queue.leave(place);
-                if matches!(self.reason, Activity::Hold | Activity::Outage)
+                if self.reason == Activity::Hold
                     && queue.has_line()
                     && self.demand.is_throttled
                 {

@@ -1,6 +1,7 @@
 //! What rejections say about a limit. Everything here is arithmetic on counts and times.
 
 use crate::origin::{K, k};
+use std::f64::consts::LN_2;
 
 /// The least share of stray rejections that is reckoned with.
 static MIN_STRAYS: K = k("MIN_STRAYS", 0.001);
@@ -15,8 +16,8 @@ static EXPECTED_PROOF: K = k("EXPECTED_PROOF", 6.0);
 static PLATEAU_PER_SAMPLE: K = k("PLATEAU_PER_SAMPLE", 1.0);
 /// and at most this many for each request that the wave has cost.
 static PLATEAU_PER_LOSS: K = k("PLATEAU_PER_LOSS", 30.0);
+static MIN_SECONDS: K = k("MIN_SECONDS", 1.0);
 static MIN_PLATEAU: K = k("MIN_PLATEAU", 5.0);
-static BURST_SHARE: K = k("BURST_SHARE", 0.8);
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 
@@ -24,14 +25,16 @@ pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 /// sending, between the known share of strays and a share halfway from that to all.
 #[derive(Default)]
 pub(super) struct Evidence {
-    strays: f64,
+    pub(super) strays: f64,
     score: f64,
     /// The highest number among the rejected requests.
     latest: u64,
+    /// The rejections behind the score. They were strays if it drains away.
+    unexplained: u32,
 }
 
 impl Evidence {
-    /// Takes in the fate of a request that no known limit can have rejected.
+    /// Takes in the fate of a request that no limit can have rejected.
     #[inline]
     pub(super) fn learn_strays(&mut self, is_rejected: bool) {
         self.strays += (f64::from(is_rejected) - self.strays) / *STRAY_MEMORY;
@@ -39,7 +42,7 @@ impl Evidence {
 
     /// Whether the rejections before this request have been outweighed by acceptances.
     pub(super) fn is_clear_at(&self, number: u64) -> bool {
-        self.score <= number.saturating_sub(self.latest + 1) as f64 * std::f64::consts::LN_2
+        self.score <= number.saturating_sub(self.latest + 1) as f64 * LN_2
     }
 
     /// Takes in the rejection of the request with this number, and says whether a limit has shown.
@@ -48,18 +51,26 @@ impl Evidence {
         // Rejections come back first, so the requests in between count as accepted. One that
         // proves not to have been is taken back.
         let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
-        self.score = (self.score - accepted * std::f64::consts::LN_2).max(0.0)
-            + ((1.0 + strays) / (2.0 * strays)).ln();
-        self.latest = self.latest.max(number);
+        self.score = (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
+        (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1);
         let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
         if is_shown {
-            self.score = 0.0;
+            (self.score, self.unexplained) = (0.0, 0);
         }
         is_shown
+    }
+
+    #[inline]
+    pub(super) fn on_accept(&mut self, number: u64) {
+        self.learn_strays(false);
+        if self.unexplained > 0 && self.is_clear_at(number) {
+            (0..std::mem::take(&mut self.unexplained)).for_each(|_| self.learn_strays(true));
+        }
     }
 }
 
 /// The time from the end of one wave of rejections to the end of the next.
+#[derive(Debug)]
 pub(super) struct Cycle {
     pub(super) accepted: f64,
     pub(super) seconds: f64,
@@ -67,8 +78,6 @@ pub(super) struct Cycle {
     pub(super) pace: Option<f64>,
     /// The wave went on while requests left one at a time, which a bucket would have let through.
     pub(super) was_repeated: bool,
-    /// How far the requests before the wave were ahead of the old estimate.
-    pub(super) lead: f64,
     pub(super) rejections: f64,
     /// The seconds that the wave lasted.
     pub(super) stall: f64,
@@ -79,8 +88,6 @@ pub(super) struct Estimate {
     /// The highest rate that the server has lately been seen to sustain.
     pub(super) proven: f64,
     pub(super) limit: f64,
-    /// The requests that may leave at once after a lull.
-    pub(super) burst: f64,
     /// The requests until the pace has climbed back to the limit.
     pub(super) plateau: f64,
 }
@@ -89,14 +96,11 @@ pub(super) struct Estimate {
 pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate> {
     // The mean is only a lower bound: it may be our own demand, or our own pace.
     let mean = (cycle.accepted.max(1.0) / cycle.seconds).max(MIN_RATE);
-    let burst = *BURST_SHARE * cycle.lead;
     let Some(pace) = cycle.pace else {
         let known = known?;
         return Some(Estimate {
             proven: known.proven.max(mean),
-            limit: known.limit.max(mean),
-            burst,
-            ..known
+            limit: known.limit.max(mean), ..known
         });
     };
     let stands = |proven: &f64| pace > *proven;
@@ -104,8 +108,8 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     let limit = if cycle.was_repeated { proven } else { (proven * pace).sqrt() };
     let loss = cycle.rejections + cycle.stall * limit;
     let plateau =
-        (*PLATEAU_PER_SAMPLE * cycle.accepted).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU);
-    Some(Estimate { proven, limit, burst, plateau })
+        (*PLATEAU_PER_SAMPLE * cycle.accepted).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(limit * *MIN_SECONDS);
+    Some(Estimate { proven, limit, plateau })
 }
 
 /// A count that fades over `SECONDS`, and so measures a rate.

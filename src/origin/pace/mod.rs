@@ -11,6 +11,7 @@ pub(super) use spacing::Spacing;
 
 use super::demand::{Demand, Stage};
 use super::outage::rejection_patience;
+use super::record::ROUNDING;
 use super::scope::{Scope, Traits};
 use super::{K, k};
 use estimator::{Cycle, Estimate, Evidence, Meter, revise};
@@ -23,6 +24,8 @@ static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
 /// The pace starts this share below the limit.
 static HEADROOM: K = k("HEADROOM", 0.03);
 /// It climbs this many times as fast while the queue grows or callers give up.
+static BURST_SHARE: K = k("BURST_SHARE", 0.8);
+static DBG: K = k("DBG", 0.0);
 static HASTE: K = k("HASTE", 4.0);
 static CLIMB_POWER: K = k("CLIMB_POWER", 3.0);
 /// At this multiple of the estimate the limit is gone, and a search begins.
@@ -95,7 +98,10 @@ pub(super) struct Pace {
     cycle: Option<(f64, f64)>,
     /// How far the accepted requests are ahead of the estimate, and when the last one left.
     lead: (f64, f64),
-    queued_after_wave: usize,
+    /// The requests that the server takes at once after a lull.
+    burst: f64,
+    /// A batch keeps the queue at one length. This is the most that it can be, while it has not emptied.
+    batch_size: Option<usize>,
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -162,7 +168,7 @@ impl Pace {
     pub(super) fn advance(&mut self, pressure: Pressure, now: f64) {
         match self.state {
             State::Wave(wave)
-                if wave.scout.is_some_and(|sent_at| now >= sent_at + wave.patience) =>
+                if wave.scout.is_some_and(|sent_at| now + ROUNDING >= sent_at + wave.patience) =>
             {
                 self.end_wave(wave, pressure);
             }
@@ -227,8 +233,7 @@ impl Pace {
             number: self.sent.max(1),
             in_flight: self.in_flight,
             was_paced: false,
-            was_safe: true,
-        };
+            was_safe: false };
         if !self.is_open() {
             self.pace(demand, &mut sent, pressure, now);
         }
@@ -248,17 +253,17 @@ impl Pace {
         // If the rate rose while a wider window was tried, a rejection would fit both.
         let climbs =
             sent.was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
-        let is_growing = pressure.queued > self.queued_after_wave * 3 / 2 + 2;
-        let haste = if is_growing || pressure.are_giving_up { *HASTE } else { 1.0 };
+        self.batch_size.take_if(|size| pressure.queued > *size || !sent.was_paced);
+        let haste = if self.batch_size.is_none() || pressure.are_giving_up { *HASTE } else { 1.0 };
         match &mut self.state {
-            State::Wave(wave) => (wave.scout, sent.was_safe) = (Some(now), false),
+            State::Wave(wave) => wave.scout = Some(now),
             State::Search { rate, .. } if climbs => {
                 *rate += weight * SEARCH_GROWTH.min(*rate / 4.0);
             }
             State::Steady { estimate, progress } if climbs => {
                 *progress += weight * haste / estimate.plateau;
-                sent.was_safe = *progress < 1.0;
-                let limit = estimate.limit;
+                let Estimate { limit, proven, .. } = *estimate;
+                sent.was_safe = self.total_rate() < proven;
                 if self.total_rate() > *GONE * limit {
                     self.estimate = None;
                     self.search_from(*GONE * limit, now);
@@ -284,8 +289,8 @@ impl Pace {
         sent_at: f64,
         pressure: Pressure,
     ) {
-        if sent.was_safe && !traits.is_repeat() && !self.is_in_wave() {
-            self.evidence.learn_strays(false);
+        if sent.number > 0 && !traits.is_repeat() && !self.is_in_wave() {
+            self.evidence.on_accept(sent.number);
         }
         if let Some(window) = self.window.as_mut().filter(|_| sent.number > 0) {
             window.on_accept(sent.in_flight);
@@ -327,7 +332,7 @@ impl Pace {
         let in_flight = sent.in_flight.max(self.in_flight + 1);
         self.window = self.window.and_then(|window| window.after_rejection(in_flight));
         let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_paced);
-        if self.window.is_none() && sent.was_safe {
+        if is_wave && sent.was_safe {
             self.evidence.learn_strays(true);
         }
         if is_wave {
@@ -378,14 +383,16 @@ impl Pace {
                 seconds: (end - began).max(1e-3),
                 pace: wave.was_paced.then_some(wave.rate),
                 was_repeated: wave.was_repeated,
-                lead: wave.lead.max(0.0),
                 rejections: wave.rejections,
                 stall: end - wave.began,
             };
             self.estimate = revise(self.estimate, &cycle);
+            if *DBG > 0.0 { println!("{end:.2} n{:.0} s{:.2} pace{:.1?} rep{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}", cycle.accepted, cycle.seconds, cycle.pace, cycle.was_repeated as u8, cycle.rejections, cycle.stall, self.estimate.map(|e| (e.proven, e.limit, e.plateau)), wave.lead, self.evidence.strays, pressure.queued, self.scope, self.window.map(|w| w.size())); }
         }
-        (self.cycle, self.lead, self.queued_after_wave) =
-            (Some((end, weight)), (0.0, end), pressure.queued);
+        // A wave in a burst shows its size. A paced one may have found the bucket part empty.
+        self.burst = wave.lead.max(if wave.was_paced { self.burst } else { 0.0 });
+        self.batch_size = Some(pressure.queued + self.in_flight as usize + wave.rejections as usize + 1);
+        (self.cycle, self.lead) = (Some((end, weight)), (0.0, end));
         self.spacing.restart(end);
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
@@ -398,7 +405,7 @@ impl Pace {
     }
 
     fn burst(&self) -> f64 {
-        self.estimate.map_or(0.0, |estimate| estimate.burst / (1.0 + self.peer_weight))
+        *BURST_SHARE * self.burst / (1.0 + self.peer_weight)
     }
 
     /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.
@@ -429,9 +436,7 @@ impl Pace {
             let limit = rate * HEADROOM.exp();
             Estimate {
                 proven: self.estimate.map_or(0.0, |it| it.proven.min(limit)),
-                limit,
-                burst: 0.0,
-                plateau: plateau.max(1.0),
+                limit, plateau: plateau.max(1.0),
             }
         });
         match self.estimate {
