@@ -347,7 +347,10 @@ impl Outages {
             return outage.restraint(demand, thresholds, now);
         }
         // A new wait may cover more than it has shown, so other requests find out one at a time.
-        let is_in_doubt = demand.is_throttled && self.is_growing(place) && outage.named_until > now;
+        let is_in_doubt = !outage.scope.is_apart_from(Scope::group(demand.traits))
+            && demand.is_throttled
+            && self.is_growing(place)
+            && outage.named_until > now;
         let probe_at = outage.next_scout(is_in_doubt.then(Rounds::default)?, now)?;
         let (scope, since) = (Scope::ORIGIN, outage.since);
         Some(Restraint {
@@ -388,6 +391,9 @@ impl Outages {
         let scope = if is_origins { Scope::ORIGIN } else { Scope::group(traits) };
         let place = self.all.iter().rposition(|outage| outage.scope.covers(scope));
         let place = place.unwrap_or_else(|| {
+            let is_answer = matches!(setback.kind, SetbackKind::Answer | SetbackKind::Error);
+            self.is_last_growing &=
+                !(is_answer && self.all.last().is_some_and(|it| it.scope.is_apart_from(scope)));
             if !std::mem::replace(&mut self.is_last_growing, true) {
                 self.push(Outage::new(scope, leniency, now));
             }

@@ -17,10 +17,12 @@ const ROUTE: usize = 1;
 const URL: usize = 3;
 /// Set for a retry whose fate says nothing new.
 const IS_REPEAT: usize = 4;
+/// The model, which has limits of its own.
+const SUBJECT: usize = 5;
 
 /// What tells a request from others, each part as a hash.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Traits([u64; 5]);
+pub(super) struct Traits([u64; 6]);
 
 /// The requests that have some traits in common. The default is the whole origin.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -48,12 +50,19 @@ impl Traits {
         let target = request.uri.path_and_query().map_or("", |it| it.as_str());
         let url = hash(hash(0, request.method.as_str().as_bytes()), target.as_bytes());
         let route = route(request.uri.path()) ^ subject.unwrap_or(0);
-        Self([credential, route, (!is_read(&request.method)).into(), url, is_repeat.into()])
+        Self([
+            credential,
+            route,
+            (!is_read(&request.method)).into(),
+            url,
+            is_repeat.into(),
+            subject.unwrap_or(0),
+        ])
     }
 
     /// For an origin that has no narrower scopes.
     pub(super) fn alike(self) -> Self {
-        Self([0, 0, 0, 0, self.0[IS_REPEAT]])
+        Self([0, 0, 0, 0, self.0[IS_REPEAT], 0])
     }
 
     pub(super) fn credential(self) -> u64 {
@@ -66,21 +75,21 @@ impl Traits {
 }
 
 impl Scope {
-    pub(super) const ORIGIN: Self = Self { value: Traits([0; 5]), mask: Traits([0; 5]) };
+    pub(super) const ORIGIN: Self = Self { value: Traits([0; 6]), mask: Traits([0; 6]) };
 
     /// The same method, URL and credential.
     pub(super) fn same(traits: Traits) -> Self {
-        Self::new(traits, [!0, !0, !0, !0, 0])
+        Self::new(traits, [!0, !0, !0, !0, 0, !0])
     }
 
     /// The reads, or the writes, of one credential on one route.
     #[inline]
     pub(super) fn group(traits: Traits) -> Self {
-        Self::new(traits, [!0, !0, !0, 0, 0])
+        Self::new(traits, [!0, !0, !0, 0, 0, !0])
     }
 
     pub(super) fn credential(traits: Traits) -> Self {
-        Self::new(traits, [!0, 0, 0, 0, 0])
+        Self::new(traits, [!0, 0, 0, 0, 0, 0])
     }
 
     #[inline]
@@ -108,6 +117,14 @@ impl Scope {
         self
     }
 
+    /// Whether each is for one model, and not the same.
+    pub(super) fn is_apart_from(self, other: Self) -> bool {
+        (self.value.0[SUBJECT] ^ other.value.0[SUBJECT])
+            & self.mask.0[SUBJECT]
+            & other.mask.0[SUBJECT]
+            != 0
+    }
+
     pub(super) fn is_one_url(self) -> bool {
         self.mask.0[URL] != 0
     }
@@ -129,7 +146,7 @@ impl Scope {
     }
 
     #[inline]
-    fn new(traits: Traits, mask: [u64; 5]) -> Self {
+    fn new(traits: Traits, mask: [u64; 6]) -> Self {
         let value = Traits(std::array::from_fn(|part| traits.0[part] & mask[part]));
         Self { value, mask: Traits(mask) }
     }
@@ -139,7 +156,7 @@ impl Scope {
 #[cfg(feature = "redis")]
 impl Scope {
     /// Sixteen bits tell a few apart, and are too few to test a guessed secret against.
-    const SHARED_BITS: [u64; 5] = [0xffff, !0, !0, 0xffff, 0];
+    const SHARED_BITS: [u64; 6] = [0xffff, !0, !0, 0xffff, 0, 0];
 
     /// What other processes are told of it.
     pub(super) fn shared(self) -> Self {
@@ -157,7 +174,7 @@ impl Scope {
     }
 
     pub(super) fn decode(text: &str) -> Option<Self> {
-        let (mut value, mut mask) = ([0; 5], [0; 5]);
+        let (mut value, mut mask) = ([0; 6], [0; 6]);
         for (part, word) in text.split('/').enumerate().filter(|(_, word)| *word != "*") {
             *mask.get_mut(part)? = *Self::SHARED_BITS.get(part)?;
             value[part] = u64::from_str_radix(word, 16).ok()?;

@@ -346,7 +346,7 @@ impl Pace {
     fn widen_to(&mut self, group: Scope, number: u64, now: f64) {
         if self.is_open() && self.evidence.is_clear_at(number) {
             self.scope = group;
-        } else if !self.scope.covers(group) {
+        } else if !self.scope.covers(group) && !self.scope.is_apart_from(group) {
             // What was measured for the narrower scope is too little for this one.
             (self.scope, self.estimate, self.cycle) = (self.scope.joined(group), None, None);
             if let State::Steady { .. } = self.state {
