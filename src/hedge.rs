@@ -296,12 +296,15 @@ where
     fn send_if_due(&mut self, cx: &mut Context<'_>) -> Option<Answer<ResBody>> {
         let Plan { delay, mut service, mut head, spare, fork } =
             self.plan.take_if(|plan| Pin::new(&mut plan.delay).poll(cx).is_ready())?;
+        // A request that has not left is not late.
+        let log = self.log.clone().filter(|log| !log.is_waiting())?;
         let is_free = (self.settings.has_gate || self.origin.held_for().is_none())
             && matches!(service.poll_ready(cx), Poll::Ready(Ok(())));
         let body = is_free.then(|| fork(&spare)).flatten()?;
         self.origin.hedging(|hedging| hedging.withdraw()).then_some(())?;
         let journey = Journey::edit(&mut head.extensions);
         (journey.is_hedge, journey.max_wait) = (true, Some(Duration::ZERO));
+        journey.log = log.for_hedge();
         let uri = head.uri.clone();
         self.hedge = Some(Box::pin(service.call(Request::from_parts(head, body))));
         let result = self.poll_hedge(cx);
@@ -309,7 +312,7 @@ where
             self.origin.hedging(|hedging| hedging.deposit(1.0));
             return None;
         }
-        self.log.iter().for_each(Log::note_hedge);
+        log.note_hedge();
         telemetry::hedging(
             self.settings.name,
             &uri,

@@ -90,15 +90,20 @@ pub(crate) trait Preparation: Send + Sync {
 ///
 /// It is also left on a result, for a retry layer that did not hand one out.
 #[derive(Clone, Default)]
-pub(crate) struct Log(Arc<Mutex<Entries>>);
+pub(crate) struct Log {
+    entries: Arc<Mutex<Entries>>,
+    /// A hedge waits beside the first copy, so its waits are no part of the attempt's time.
+    is_of_hedge: bool,
+}
 
 #[derive(Default)]
 struct Entries {
     steps: Vec<Step>,
     /// The endpoint that the first copy is at: its place in the order, and its origin.
     endpoint: Option<(usize, Arc<str>)>,
-    /// The copies beyond the first that may have left, less those that a layer is keeping back.
-    further_copies: i32,
+    further_copies: u32,
+    /// The copies that a layer is keeping back.
+    waiting: u32,
     is_hedged: bool,
     named_waits: NamedWaits,
 }
@@ -111,58 +116,69 @@ pub(crate) type NamedWaits = BTreeMap<usize, Instant>;
 impl Log {
     /// The log of a retry.
     pub(crate) fn after(named_waits: NamedWaits) -> Self {
-        Self(Arc::new(Mutex::new(Entries { named_waits, ..Entries::default() })))
+        let entries = Arc::new(Mutex::new(Entries { named_waits, ..Entries::default() }));
+        Self { entries, is_of_hedge: false }
+    }
+
+    pub(crate) fn for_hedge(&self) -> Self {
+        Self { is_of_hedge: true, ..self.clone() }
     }
 
     pub(crate) fn named_waits(&self) -> NamedWaits {
-        lock(&self.0).named_waits.clone()
+        lock(&self.entries).named_waits.clone()
     }
 
     pub(crate) fn note_named_wait(&self, place: usize, until: Instant) {
-        let named_waits = &mut lock(&self.0).named_waits;
+        let named_waits = &mut lock(&self.entries).named_waits;
         let end = named_waits.entry(place).or_insert(until);
         *end = until.max(*end);
     }
 
     pub(crate) fn note_hedge(&self) {
-        let entries = &mut *lock(&self.0);
+        let entries = &mut *lock(&self.entries);
         (entries.is_hedged, entries.further_copies) = (true, entries.further_copies + 1);
     }
 
     pub(crate) fn is_hedged(&self) -> bool {
-        lock(&self.0).is_hedged
+        lock(&self.entries).is_hedged
     }
 
     /// Notes that a layer keeps the attempt back, until the guard is dropped.
     pub(crate) fn wait(&self, activity: Activity) -> Waiting {
-        self.count_copy(-1);
+        lock(&self.entries).waiting += 1;
         Waiting { log: self.clone(), activity, since: Instant::now() }
     }
 
-    pub(crate) fn count_copy(&self, change: i32) {
-        lock(&self.0).further_copies += change;
+    pub(crate) fn is_waiting(&self) -> bool {
+        lock(&self.entries).waiting > 0
+    }
+
+    /// Counts a copy that may have been carried out, and that another follows.
+    pub(crate) fn note_copy(&self) {
+        lock(&self.entries).further_copies += 1;
     }
 
     /// Whether a server may have seen the attempt, if it were given up now.
     pub(crate) fn has_left(&self) -> bool {
-        lock(&self.0).further_copies >= 0
+        let entries = lock(&self.entries);
+        entries.further_copies >= entries.waiting
     }
 
     pub(crate) fn endpoint(&self) -> Option<(usize, Arc<str>)> {
-        lock(&self.0).endpoint.clone()
+        lock(&self.entries).endpoint.clone()
     }
 
     pub(crate) fn set_endpoint(&self, place: usize, origin: Arc<str>) {
-        lock(&self.0).endpoint = Some((place, origin));
+        lock(&self.entries).endpoint = Some((place, origin));
     }
 
     /// The part of the attempt's time so far that no step has. It was spent on the wire.
     pub(crate) fn unrecorded(&self, so_far: Duration) -> Duration {
-        so_far.saturating_sub(lock(&self.0).steps.iter().map(Step::duration).sum())
+        so_far.saturating_sub(lock(&self.entries).steps.iter().map(Step::duration).sum())
     }
 
     pub(crate) fn record(&self, activity: Activity, duration: Duration) {
-        let Entries { steps, endpoint, .. } = &mut *lock(&self.0);
+        let Entries { steps, endpoint, .. } = &mut *lock(&self.entries);
         let endpoint = endpoint.as_ref().map(|(_, origin)| origin.clone());
         let is_full = steps.len() >= MAX_STEPS;
         let mut earlier = steps.iter_mut().rev().take(if is_full { MAX_STEPS } else { 1 });
@@ -174,12 +190,12 @@ impl Log {
 
     /// Whether the attempt has neither waited nor left the first endpoint.
     pub(crate) fn is_empty(&self) -> bool {
-        let Entries { steps, endpoint, named_waits, .. } = &*lock(&self.0);
+        let Entries { steps, endpoint, named_waits, .. } = &*lock(&self.entries);
         steps.is_empty() && named_waits.is_empty() && endpoint.iter().all(|(place, _)| *place == 0)
     }
 
     pub(crate) fn take_steps(&self) -> Vec<Step> {
-        std::mem::take(&mut lock(&self.0).steps)
+        std::mem::take(&mut lock(&self.entries).steps)
     }
 }
 
@@ -202,7 +218,7 @@ impl Waiting {
     fn record(&mut self) {
         let now = Instant::now();
         let duration = now - std::mem::replace(&mut self.since, now);
-        if !duration.is_zero() {
+        if !duration.is_zero() && !self.log.is_of_hedge {
             self.log.record(self.activity, duration);
         }
     }
@@ -211,6 +227,6 @@ impl Waiting {
 impl Drop for Waiting {
     fn drop(&mut self) {
         self.record();
-        self.log.count_copy(1);
+        lock(&self.log.entries).waiting -= 1;
     }
 }

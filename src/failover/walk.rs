@@ -50,6 +50,8 @@ pub(super) struct Walk<ReqBody, ResBody> {
     began: Option<Instant>,
     /// `Some` once all have been asked: how long the request waits at the current one, if not for good.
     patience: Option<Option<Duration>>,
+    /// When all were last asked, and how many have since turned the request away from their queue.
+    round: (Instant, usize),
     /// The failure to return if none takes the request.
     best: Option<(Rank, Outcome, Answer<ResBody>)>,
     may_have_run: bool,
@@ -96,6 +98,7 @@ impl<ReqBody: Resend, ResBody> Walk<ReqBody, ResBody> {
             current: 0,
             began: None,
             patience: None,
+            round: (Instant::now(), 0),
             best: None,
             may_have_run: false,
             is_held: false,
@@ -249,7 +252,9 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         if next.is_some() && !is_refusal && !self.journey().is_hedge {
             let so_far = self.began.map_or(Duration::ZERO, |began| began.elapsed());
             self.log.record(Activity::Wire, self.log.unrecorded(so_far));
-            self.log.count_copy(may_have_run.into());
+            if may_have_run {
+                self.log.note_copy();
+            }
         }
         // A refusal's time goes out of date, so the latest stands for all.
         let rank = (!outcome.verdict.retry, is_refusal, wait, result.is_err());
@@ -271,7 +276,10 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
 
     /// The index of the endpoint to ask next. `None` if the attempt is over.
     fn choose_next(&mut self) -> Option<usize> {
-        if self.patience.take().is_some() {
+        let has_waited = self.patience.take().is_some();
+        self.round.1 += usize::from(has_waited);
+        // Asked again at once, all would say the same, and the walk would never end.
+        if has_waited && self.round.0.elapsed() >= SHORT_WAIT {
             for (_, standing) in
                 self.standings.iter_mut().filter(|it| matches!(it.1, Standing::Busy(_)))
             {
@@ -279,6 +287,7 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
             }
         }
         if let Some(unasked) = self.standings.iter().position(|it| it.1 == Standing::Unasked) {
+            self.round = (Instant::now(), 0);
             return Some(unasked);
         }
         let busy =
@@ -298,7 +307,8 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         if self.standings.iter().any(is_retry_quicker) {
             return None;
         }
-        self.patience = Some(busy.get(1).map(|(second, _)| second.saturating_add(SHORT_WAIT)));
+        let second = busy.get(1).filter(|_| self.round.1 <= self.standings.len());
+        self.patience = Some(second.map(|(second, _)| second.saturating_add(SHORT_WAIT)));
         Some(index)
     }
 

@@ -154,3 +154,19 @@ async fn with_no_throttle_a_wait_of_a_year_holds_for_a_day() {
         assert_eq!(hosts.counts(), expected);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn when_all_endpoints_are_down_a_request_waits_no_longer_than_for_one() {
+    for answer in ["refused", "503", "429"] {
+        let hosts = Hosts::new(&[answer], &[answer]);
+        let layer = standard().retry(RetryLayer::new().max_outage_wait(secs(20.0)));
+        let client = layer.layer(hosts.clone());
+        let times = paced(200, 0.05, async |n| {
+            let start = Instant::now();
+            assert!(!is_ok(&client.clone().oneshot(get(&item(n))).await));
+            start.elapsed()
+        });
+        let longest = times.await.into_iter().max().unwrap();
+        assert!(longest < secs(45.0), "{answer}: {longest:?} {:?}", hosts.counts());
+    }
+}

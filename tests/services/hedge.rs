@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use tower::limit::ConcurrencyLimitLayer;
 use tower::{Layer, ServiceExt};
 use tower_http_retry::retry::RetryOverride;
-use tower_http_retry::{HedgeLayer, RetryLayer, StandardLayer, ThrottleLayer};
+use tower_http_retry::{HedgeLayer, PrepareLayer, RetryLayer, StandardLayer, ThrottleLayer};
 
 const SLOW: &str = "200 x-takes: 9";
 
@@ -151,4 +151,15 @@ async fn the_wait_that_a_hedge_met_at_another_endpoint_binds_only_there() {
     let own = (RetryLayer::new(), after_a_second(), both()).layer(alone.clone());
     assert!(is_ok(&own.oneshot(get(A)).await));
     assert_eq!([inside.counts(), alone.counts()], [(2, 1); 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_has_not_left_is_not_late() {
+    let slow_hook = PrepareLayer::new().hook(async |attempt| {
+        sleep(secs(2.0)).await;
+        Ok(attempt)
+    });
+    let hosts = Hosts::new(&[SLOW], &[]);
+    standard().prepare(slow_hook).layer(hosts.clone()).oneshot(get(A)).await.unwrap();
+    assert_eq!(hosts.a.count(), 1);
 }

@@ -16,6 +16,7 @@ mod hedge;
 mod hooks;
 mod hosts;
 mod llm;
+mod properties;
 mod providers;
 mod running;
 mod timeouts;
