@@ -35,6 +35,8 @@ pub(crate) struct Journey {
     pub(crate) max_retry_after: Option<Duration>,
     /// The attempt is refused if it would have to queue for longer.
     pub(crate) max_wait: Option<Duration>,
+    /// When failover asked the first endpoint. Going to another starts no new wait for an outage.
+    pub(crate) first_asked: Option<Instant>,
     /// Another endpoint can take it, so one that is in doubt need not.
     pub(crate) has_alternative: bool,
     /// A shorter time for this send than the attempt timeout, so that another endpoint has some.

@@ -138,7 +138,7 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
         let journey = Journey::edit(&mut head.extensions);
         let patience = self.patience.unwrap_or((has_unasked || has_busy).then_some(SHORT_WAIT));
         journey.max_wait = journey.max_wait.into_iter().chain(patience).min();
-        journey.has_alternative = has_unasked;
+        (journey.has_alternative, journey.first_asked) = (has_unasked, self.began);
         if has_unasked && self.repeatable == Repeatable::Anywhere && !is_hedge && !self.is_off() {
             let deadline =
                 journey.deadline.filter(|_| !self.settings.needs_whole_deadline.load(Relaxed));

@@ -149,6 +149,9 @@ impl Gate {
             demand.outage_wait =
                 (patience.as_secs_f64(), since.map_or(now, |since| origin.time(since)));
         }
+        if let Some(first_asked) = journey.first_asked {
+            demand.outage_wait.1 = demand.outage_wait.1.min(origin.time(first_asked));
+        }
         if journey.has_alternative || journey.is_hedge {
             demand.outage_wait.0 = 0.0;
         }
