@@ -291,9 +291,18 @@ impl Table {
         drop(entries);
         for origin in origins {
             origin.update(|state, now| {
-                state.record.is_exact =
-                    settings.limits.holds_whole_origin || is_hashed(&origin.key);
-                state.record.settings = settings.clone();
+                let record = &mut state.record;
+                record.is_exact = settings.limits.holds_whole_origin || is_hashed(&origin.key);
+                record.settings = settings.clone();
+                if record.is_exact {
+                    // Its requests are no longer told apart, so a narrower wait would bind none.
+                    let named = record.outages.iter().map(|it| it.named_until);
+                    let named = named.map(|until| Hold { until, is_own: false });
+                    let holds = record.holds.active(now).map(|(_, hold)| hold).chain(named);
+                    for hold in Vec::from_iter(holds) {
+                        record.holds.insert(Scope::ORIGIN, hold, now);
+                    }
+                }
                 state.wake_the_refused(now);
             });
         }
