@@ -386,9 +386,9 @@ async fn beside_trouble(
 async fn one_models_wait_or_overload_delays_no_other() {
     for trouble in ["429 retry-after: 100", "529"] {
         for call in [in_body, in_path] {
-            let models = &["big-2", "small-1"];
+            let models = &["big-2", "big-3", "big-4", "small-1"];
             let (slowest, sent) = beside_trouble(StandardLayer::llm(), call, trouble, models).await;
-            assert!(slowest < 0.25 && sent < 300, "{trouble}: {slowest} s, {sent} sent");
+            assert!(slowest < 0.25 && sent < 600, "{trouble}: {slowest} s, {sent} sent");
         }
     }
 }

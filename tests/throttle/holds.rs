@@ -25,7 +25,8 @@ async fn a_hold_stops_every_clone_and_then_releases_in_order_at_a_pace() {
         "403 retry-after: 5",
         "200 ratelimit: \"a\";r=0;t=5",
     ] {
-        let (throttle, script) = (ThrottleLayer::new(), Script::new(&[asks, "200"]));
+        let throttle = ThrottleLayer::new().hold_whole_origin(true);
+        let script = Script::new(&[asks, "200"]);
         send(&throttle.layer(script.clone()), API).await.unwrap();
         let mut tasks = Vec::new();
         for number in 0..20 {
@@ -48,14 +49,14 @@ async fn a_hold_stops_every_clone_and_then_releases_in_order_at_a_pace() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_release_is_paced_however_far_the_rate_has_grown() {
+async fn a_later_release_is_paced_however_far_the_rate_once_grew() {
     let script = Script::new(
         &[vec!["503 retry-after: 1"], vec!["200"; 2000], vec!["503 retry-after: 5", "200"]]
             .concat(),
     );
     let client = ThrottleLayer::new().layer(script.clone());
     join_all((0..2001).map(|_| send(&client, API))).await;
-    sleep(secs(10.0)).await;
+    sleep(secs(600.0)).await;
     join_all((0..11).map(|_| send(&client, API))).await;
     assert!(script.gaps()[2001..].iter().all(|gap| *gap >= secs(0.01)));
 }
@@ -76,6 +77,15 @@ async fn a_whole_origin_is_held_in_any_spelling_and_no_other() {
         send(&client, url).await.unwrap();
         assert_eq!(script.gaps(), [secs(if is_held { 5.0 } else { 0.0 })], "{url}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_stands_covers_the_whole_origin_once_that_is_set() {
+    let (throttle, script) = (ThrottleLayer::new(), Script::new(&["429 retry-after: 5", "200"]));
+    send(&throttle.layer(script.clone()), API).await.unwrap();
+    let client = throttle.hold_whole_origin(true).layer(script.clone());
+    send(&client, "https://api.test/other").await.unwrap();
+    assert_eq!(script.gaps(), [secs(5.0)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -136,7 +146,7 @@ async fn no_hold_outlasts_a_day() {
         let throttle = ThrottleLayer::new();
         let client = throttle.layer(Script::new(&[asks, "200"]));
         send(&client, API).await.unwrap();
-        assert_eq!(throttle.state(API).unwrap().retry_after(), Some(secs(86_400.0)));
+        assert_eq!(throttle.state(API).unwrap().hold(), Some(secs(86_400.0)));
         sleep(secs(86_400.0)).await;
         assert_eq!(send(&client, API).await.unwrap(), 200);
     }
@@ -148,11 +158,11 @@ async fn clearing_an_origin_releases_its_queue() {
     let client = throttle.layer(script.clone());
     send(&client, API).await.unwrap();
     let queued = start(&client, API).await;
-    assert!(throttle.state("https://API.test/any").unwrap().rate().is_some());
+    assert!(throttle.state("https://API.test/any").unwrap().hold().is_some());
     throttle.clear(API);
     queued.await.unwrap().unwrap();
     let state = throttle.state(API).unwrap();
-    assert_eq!((state.retry_after(), state.rate(), state.in_flight()), (None, None, 0));
+    assert_eq!((state.hold(), state.rate(), state.in_flight()), (None, None, 0));
     assert_eq!(script.gaps(), [Duration::ZERO]);
 }
 
@@ -186,25 +196,32 @@ async fn eviction_never_forgets_a_live_hold() {
     for number in 0..1000 {
         send(&healthy, &format!("https://{number}.test/")).await.unwrap();
     }
-    assert_eq!(throttle.state(API).unwrap().retry_after(), Some(secs(60.0)));
+    assert_eq!(throttle.state(API).unwrap().hold(), Some(secs(60.0)));
     assert!(
         (0..1000).filter_map(|number| throttle.state(&format!("https://{number}.test/"))).count()
             <= 3
     );
+}
 
-    for number in 0..3 {
-        send(&limited, &format!("https://held{number}.test/")).await.unwrap();
+#[tokio::test(start_paused = true)]
+async fn more_origins_on_hold_than_the_table_has_room_for_keep_no_healthy_one_out() {
+    let throttle = ThrottleLayer::new().max_origins(500).unwrap();
+    let limited = throttle.layer(Script::new(&["429 retry-after: 7200"]));
+    let url = |number| format!("https://{number}.test/");
+    for number in 0..2000 {
+        assert_eq!(send(&limited, &url(number)).await.unwrap(), 429);
     }
-    let refused = send(&healthy, "https://new.test/").await.unwrap_err();
-    assert!(refused.to_string().contains("table is full"), "{refused}");
-    sleep(secs(61.0)).await;
-    assert_eq!(send(&healthy, "https://new.test/").await.unwrap(), 200);
+    let healthy = throttle.layer(Script::new(&["200"]));
+    assert_eq!(send(&healthy, API).await.unwrap(), 200);
+    for number in 0..2000 {
+        assert!(send(&healthy, &url(number)).await.unwrap_err().is_throttled());
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_order_holds_as_waiters_leave_from_anywhere_and_others_join() {
     let script = Script::new(&["429 retry-after: 5", "200"]);
-    let client = ThrottleLayer::new().layer(script.clone());
+    let client = ThrottleLayer::new().hold_whole_origin(true).layer(script.clone());
     send(&client, API).await.unwrap();
     let mut tasks = Vec::new();
     for number in 0..10 {

@@ -1,6 +1,5 @@
-//! Learning a rate from rejections. `benches/simulation.rs` runs the whole grid.
+//! Learning a rate from rejections. `tests/live` has more kinds of limit.
 
-use crate::simulation::{self, Kind, Scenario, Twist};
 use crate::support::{http1, nginx::Nginx, script::Script, secs, server::reply};
 use crate::{API, send};
 use futures_util::future::join_all;
@@ -9,57 +8,6 @@ use std::convert::Infallible;
 use tokio::time::{Instant, sleep};
 use tower::{Layer, service_fn};
 use tower_http_retry::{StandardLayer, ThrottleLayer};
-
-fn assert_is_followed(twist: Twist, kinds: &[Kind]) {
-    for &kind in kinds {
-        for hints in [true, false] {
-            let scenario = Scenario {
-                kind,
-                twist,
-                rate: 10.0,
-                latency: 0.03,
-                hints,
-                duration: 1500.0,
-                seed: 1,
-            };
-            let score = simulation::run(scenario);
-            assert!(score.throughput > 0.85 && score.rejected < 0.05, "{scenario:?}: {score:?}");
-        }
-    }
-}
-
-const KINDS: [Kind; 3] = [Kind::TokenBucket, Kind::FixedWindow, Kind::SlidingWindow];
-
-#[test]
-fn a_steady_limit_is_found() {
-    assert_is_followed(Twist::Steady, &KINDS);
-}
-
-/// Each try of a higher rate costs a named wait here, and no burst makes up for it.
-#[test]
-fn staying_at_a_steady_limit_wastes_little_in_waits() {
-    let scenario = Scenario {
-        kind: Kind::SlidingWindow,
-        twist: Twist::Steady,
-        rate: 100.0,
-        latency: 0.03,
-        hints: true,
-        duration: 600.0,
-        seed: 1,
-    };
-    let score = simulation::run(scenario);
-    assert!(score.meets_aim(), "{score:?}");
-}
-
-#[test]
-fn a_limit_that_halves_is_followed() {
-    assert_is_followed(Twist::Halves, &KINDS);
-}
-
-#[test]
-fn a_limit_that_doubles_is_followed() {
-    assert_is_followed(Twist::Doubles, &KINDS);
-}
 
 /// As nginx's `limit_req` on its defaults. It rejects the second of two requests that leave together,
 /// as the try of a wider window may.
@@ -87,40 +35,6 @@ async fn a_limit_that_allows_no_burst_is_not_taken_for_one_on_concurrency() {
         join_all((0..TASKS).map(|_| task())).await;
         let over_ideal = start.elapsed().as_secs_f64() / f64::from(TASKS);
         assert!(over_ideal < 1.35, "{rate} a second, {latency} s: {over_ideal}");
-    }
-}
-
-#[test]
-fn a_high_limit_is_found_although_each_wave_rejects_many() {
-    let scenario = Scenario {
-        kind: Kind::FixedWindow,
-        twist: Twist::Steady,
-        rate: 1000.0,
-        latency: 0.03,
-        hints: false,
-        duration: 60.0,
-        seed: 1010,
-    };
-    let score = simulation::run(scenario);
-    assert!(score.throughput > 0.75 && score.rejected < 0.05, "{score:?}");
-}
-
-#[test]
-fn a_rival_or_random_rejections_do_not_collapse_the_rate() {
-    for twist in [Twist::Rival, Twist::Noise] {
-        for hints in [true, false] {
-            let scenario = Scenario {
-                kind: Kind::TokenBucket,
-                twist,
-                rate: 100.0,
-                latency: 0.03,
-                hints,
-                duration: 300.0,
-                seed: 1,
-            };
-            let score = simulation::run(scenario);
-            assert!(score.throughput > 0.6 && score.rejected < 0.06, "{scenario:?}: {score:?}");
-        }
     }
 }
 

@@ -8,19 +8,19 @@ mod support;
 
 mod bounds;
 mod breaker;
-mod healthy;
 mod holds;
 mod learning;
 mod misleading;
 mod options;
+mod queue;
 mod quotas;
 mod refills;
 mod scopes;
 #[cfg(feature = "redis")]
 mod sharing;
-#[allow(dead_code, reason = "the aim is for the benchmark")]
-mod simulation;
+mod snapshots;
 mod standard;
+mod turns;
 
 use bytes::Bytes;
 use http::{Request, Response};

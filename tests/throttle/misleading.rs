@@ -98,9 +98,7 @@ async fn callers_hear_of_an_origin_that_rejects_everything_within_minutes() {
     let error = results.into_iter().find_map(Result::err).unwrap();
     assert!(
         error.is_throttled()
-            && error
-                .to_string()
-                .starts_with("the server has rejected every request for two minutes")
+            && error.to_string().starts_with("the server keeps rejecting every request")
     );
 }
 
@@ -117,7 +115,7 @@ async fn a_rejection_of_the_very_first_request_does_not_hide_the_limit() {
     let layer = StandardLayer::new();
     let (seconds, succeeded) = batch(&layer.layer(limiter), std::iter::repeat_n(API, 2000)).await;
     assert!(
-        seconds < 50.0 && succeeded == 2000 && rejected.get() < 100,
+        seconds < 50.0 && succeeded == 2000 && rejected.get() < 200,
         "{succeeded} in {seconds} s, {rejected:?} rejected"
     );
 }

@@ -19,6 +19,19 @@ async fn a_known_rate_spaces_requests_evenly_and_saves_nothing_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lull_earns_a_burst_and_no_more_and_the_mean_stays_within_the_rate() {
+    let script = Script::new(&["200"]);
+    let throttle = ThrottleLayer::new().rate(2, secs(1.0)).unwrap().burst(3).unwrap();
+    let client = throttle.layer(script.clone());
+    for lull in [0.0, 60.0, 1.0] {
+        sleep(secs(lull)).await;
+        join_all((0..4).map(|_| send(&client, API))).await;
+    }
+    let gaps = [0.0, 0.0, 0.5, 60.0, 0.0, 0.0, 0.5, 1.0, 0.0, 0.5, 0.5];
+    assert_eq!(script.gaps(), gaps.map(secs));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rate_above_the_timers_resolution_is_reached() {
     let script = Script::new(&["200"]);
     let client = ThrottleLayer::new().rate(5000, secs(1.0)).unwrap().layer(script.clone());
@@ -55,11 +68,11 @@ async fn a_cautious_start_opens_gradually() {
 #[tokio::test(start_paused = true)]
 async fn a_cautious_start_believes_the_first_rejection() {
     let throttle = ThrottleLayer::new().cautious_start(true);
-    let client = throttle.layer(Script::new(&[vec!["200"; 30], vec!["429"]].concat()));
+    let client = throttle.layer(Script::new(&[vec!["200"; 30], vec!["429", "200"]].concat()));
     let rate = || throttle.state(API).unwrap().rate().unwrap();
     join_all((0..30).map(|_| send(&client, API))).await;
     let before = rate();
-    send(&client, API).await.unwrap();
+    join_all((0..2).map(|_| send(&client, API))).await;
     assert!(rate() < before, "{} after {before}", rate());
 }
 
@@ -92,7 +105,7 @@ async fn state_can_be_kept_under_a_key_that_is_never_shown() {
         send(&client, url).await.unwrap();
     }
     assert_eq!(script.gaps(), [0.0, 0.0, 5.0].map(secs));
-    assert!(throttle.state("secret").unwrap().rate().is_some());
+    assert!(throttle.state("secret").is_some());
     assert!(!format!("{throttle:?}").contains("secret"));
 }
 
@@ -101,12 +114,20 @@ fn bad_settings_are_refused_by_name() {
     let refusals = [
         ThrottleLayer::new().rate(0, secs(1.0)).unwrap_err(),
         ThrottleLayer::new().rate(1, Duration::ZERO).unwrap_err(),
+        ThrottleLayer::new().burst(0).unwrap_err(),
         ThrottleLayer::new().max_concurrency(0).unwrap_err(),
         ThrottleLayer::new().max_origins(0).unwrap_err(),
         BreakerLayer::new().failure_threshold(0).unwrap_err(),
         BreakerLayer::new().open_intervals(secs(2.0), secs(1.0)).unwrap_err(),
     ];
-    let names =
-        ["rate", "rate", "max_concurrency", "max_origins", "failure_threshold", "open_intervals"];
+    let names = [
+        "rate",
+        "rate",
+        "burst",
+        "max_concurrency",
+        "max_origins",
+        "failure_threshold",
+        "open_intervals",
+    ];
     assert_eq!(refusals.map(|error| error.setting()), names);
 }

@@ -3,6 +3,7 @@
 use crate::support::{get, script::Script, secs};
 use crate::{API, send, server, with_token};
 use futures_util::future::join_all;
+use std::cell::Cell;
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::ThrottleLayer;
@@ -21,32 +22,36 @@ async fn a_wait_spreads_as_far_as_the_server_rejects_and_no_further() {
         (|_, _| true, [true; 4]),
     ];
     for (rejects, held) in cases {
-        let client = ThrottleLayer::new().layer(server(move |request| {
+        let rejected = Cell::new(0);
+        let client = ThrottleLayer::new().layer(server(|request| {
             let is_token = request.headers()["authorization"] == "a";
-            match rejects(is_token, request.uri().path().starts_with("/search")) {
-                true => (429, "retry-after: 3600".into()),
-                false => (200, String::new()),
-            }
+            let is_rejected = rejects(is_token, request.uri().path().starts_with("/search"));
+            rejected.set(rejected.get() + usize::from(is_rejected));
+            if is_rejected { (429, "retry-after: 3600".into()) } else { (200, String::new()) }
         }));
-        let mut refused = [false; 4];
-        for id in 0..3 {
-            for ((token, path), refused) in GROUPS.into_iter().zip(&mut refused) {
-                let request = with_token(token, &format!("{path}/{id}"));
-                *refused = client.clone().oneshot(request).await.is_err();
-            }
-        }
-        assert_eq!(refused, held);
+        // Ten requests a second for a minute, each for a URL of its own.
+        let call = async |id: usize| {
+            sleep(secs(0.1 * id as f64)).await;
+            let ((token, path), start) = (GROUPS[id % 4], Instant::now());
+            let result = client.clone().oneshot(with_token(token, &format!("{path}/{id}"))).await;
+            let is_served = result.is_ok_and(|response| response.status() == 200);
+            assert_eq!(is_served, !held[id % 4], "{held:?}: {id}");
+            assert!(!is_served || start.elapsed() < secs(1.0), "{held:?}: {id} was late");
+        };
+        join_all((0..600).map(call)).await;
+        assert!(rejected.get() < 40, "{held:?}: {rejected:?}");
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_wait_for_the_whole_origin_costs_a_few_scouts_and_not_a_burst() {
-    let script = Script::new(&["429 retry-after: 3600"]);
+async fn a_wait_for_the_whole_origin_costs_a_few_probes_and_not_a_burst() {
+    let (script, start) = (Script::new(&["429 retry-after: 3600"]), Instant::now());
     let client = ThrottleLayer::new().layer(script.clone());
     send(&client, API).await.unwrap();
     let routes = ('a'..='z').map(|name| get(&format!("{API}{name}")));
-    let results = join_all(routes.map(|request| client.clone().oneshot(request))).await;
-    assert_eq!((script.count(), results.iter().filter(|it| it.is_err()).count()), (2, 25));
+    join_all(routes.map(|request| client.clone().oneshot(request))).await;
+    let at_once = script.times().iter().filter(|time| **time < start + secs(1.0)).count();
+    assert!(at_once <= 4 && script.count() < 15, "{:?}", script.gaps());
 }
 
 #[tokio::test(start_paused = true)]

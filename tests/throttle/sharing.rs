@@ -1,12 +1,12 @@
 //! Throttles that share a real Redis. `flush` stands in for the background task's next round.
 
 use crate::redis::Redis;
-use crate::support::{script::Script, secs};
+use crate::support::{http1, nginx::Nginx, script::Script, secs};
 use crate::{API, send, start, with_token};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::join_all, stream};
 use tower::{Layer, ServiceExt};
-use tower_http_retry::ThrottleLayer;
 use tower_http_retry::store::RedisStore;
+use tower_http_retry::{StandardLayer, ThrottleLayer};
 
 struct Process {
     store: RedisStore,
@@ -27,13 +27,17 @@ impl Process {
         join_all(steps.iter().map(|_| send(&client, url))).await;
     }
 
+    /// A wave of rejections gives it a rate, and then a hold keeps its requests in the queue.
+    async fn learn_a_rate(&self) {
+        self.meet(API, &[vec!["200"; 600], vec!["429 x-takes: 0.01"; 8]].concat()).await;
+        self.meet(API, &["200"]).await;
+        tokio::time::sleep(secs(0.2)).await;
+        self.meet(API, &["429 retry-after: 100"]).await;
+    }
+
     async fn hold(&self, key: &str) -> f64 {
         assert!(self.store.flush().await);
-        self.throttle
-            .state(key)
-            .and_then(|state| state.retry_after())
-            .unwrap_or_default()
-            .as_secs_f64()
+        self.throttle.state(key).and_then(|state| state.hold()).unwrap_or_default().as_secs_f64()
     }
 }
 
@@ -63,7 +67,7 @@ async fn a_hold_arrives_without_a_flush() {
     second.meet(API, &["200"]).await;
     first.meet(API, &["429 retry-after: 3600"]).await;
     let heard = async {
-        while second.throttle.state(API).unwrap().retry_after().is_none() {
+        while second.throttle.state(API).unwrap().hold().is_none() {
             tokio::time::sleep(secs(0.01)).await;
         }
     };
@@ -74,7 +78,7 @@ async fn a_hold_arrives_without_a_flush() {
 async fn processes_that_are_sending_split_the_learned_rate() {
     let redis = Redis::start();
     let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
-    first.meet(API, &[vec!["200"; 600], vec!["429 retry-after: 100"]].concat()).await;
+    first.learn_a_rate().await;
     let rate = |process: &Process| process.throttle.state(API).unwrap().rate().unwrap();
     let learned = rate(&first);
     assert!(first.hold(API).await > 0.0 && second.hold(API).await > 0.0);
@@ -129,7 +133,7 @@ async fn requests_go_on_while_redis_is_down_and_their_holds_are_shared_afterward
     redis.kill();
     first.meet(API, &["200", "429 retry-after: 3600"]).await;
     assert!(!first.store.flush().await && !second.store.flush().await);
-    assert!(first.throttle.state(API).unwrap().retry_after().is_some());
+    assert!(first.throttle.state(API).unwrap().hold().is_some());
 
     redis.restart();
     assert!(first.hold(API).await > 3500.0 && second.hold(API).await > 3500.0);
@@ -179,7 +183,7 @@ async fn a_rejection_straight_after_a_clear_does_not_bring_the_old_hold_back() {
 async fn the_process_with_the_work_gets_the_rate() {
     let redis = Redis::start();
     let [busy, idle] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
-    busy.meet(API, &[vec!["200"; 600], vec!["429 retry-after: 100"]].concat()).await;
+    busy.learn_a_rate().await;
     assert!(busy.hold(API).await > 0.0 && idle.hold(API).await > 0.0);
     let mut queued = Vec::new();
     for process in [&busy; 90].into_iter().chain([&idle; 10]) {
@@ -261,4 +265,53 @@ async fn others_holds_make_room_for_a_healthy_origin() {
     let small = ThrottleLayer::new().max_origins(4).unwrap().store(store.clone());
     assert!(first.store.flush().await && store.flush().await);
     assert_eq!(send(&small.layer(Script::new(&["200"])), API).await.unwrap(), 200);
+}
+
+#[tokio::test]
+async fn a_process_can_clear_a_hold_before_it_has_heard_of_it() {
+    for (url, name) in [(API, API), ("https://api.test/?secret", "secret")] {
+        let redis = Redis::start();
+        let first = Process::new(&redis, "job");
+        first.meet(url, &["429 retry-after: 3600"]).await;
+        assert!(first.hold(name).await > 3500.0);
+        let second = Process::new(&redis, "job");
+        second.throttle.clear(name);
+        let later = Process::new(&redis, "job");
+        for process in [&second, &first, &second, &later] {
+            assert_eq!(process.hold(name).await, 0.0, "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_wait_for_one_url_holds_no_other_in_another_process() {
+    let redis = Redis::start();
+    let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    first.meet("https://api.test/items/1", &["429 retry-after: 3600"]).await;
+    assert!(first.hold(API).await > 3500.0 && second.hold(API).await > 3500.0);
+    let client = second.throttle.layer(Script::new(&["200"]));
+    assert_eq!(send(&client, "https://api.test/items/2").await.unwrap(), 200);
+    assert!(send(&client, "https://api.test/items/1").await.unwrap_err().is_throttled());
+}
+
+/// nginx allows 50 requests a second, so the work takes 18 s at best.
+#[tokio::test]
+async fn one_busy_process_beside_three_quiet_ones_is_not_starved() {
+    let (redis, nginx) = (Redis::start(), Nginx::rate_limited());
+    let url = nginx.url("/r50/ok?k=uneven");
+    let process = async |(requests, tasks, pause): (usize, usize, f64)| {
+        let throttle = ThrottleLayer::new().store(redis.store("job"));
+        let client = StandardLayer::new().throttle(throttle).layer(http1());
+        let call = async |_| {
+            assert_eq!(send(&client, &url).await.unwrap(), 200);
+            tokio::time::sleep(secs(pause)).await;
+        };
+        stream::iter(0..requests).map(call).buffer_unordered(tasks).count().await
+    };
+    let work = join_all([(810, 16, 0.0), (30, 1, 0.5), (30, 1, 0.5), (30, 1, 0.5)].map(process));
+    let is_done = tokio::time::timeout(secs(60.0), work).await.is_ok();
+    let log = nginx.log("uneven");
+    let rejected = log.iter().filter(|(_, status)| *status == 429).count();
+    let seconds = log[log.len() - 1].0 - log[0].0;
+    assert!(is_done && rejected < 45, "{rejected} of {} rejected in {seconds} s", log.len());
 }
