@@ -320,6 +320,15 @@ async fn a_whole_list_is_not_failed_by_the_guesses_about_it() {
         Some(_) => reply(403, "", "the signature does not match"),
     });
     assert_eq!(all(detecting(&signed)).await, up_to(3));
+    for rest in [
+        r#""number":1"#,
+        r#""start":1995"#,
+        r#""next_step":"review""#,
+        r#""next_run":"2027-01-01""#,
+    ] {
+        let api = Api::bodies(&[&format!(r#"{{"items":[1,2,3],{rest}}}"#)]);
+        assert_eq!(all(detecting(&api)).await, up_to(3), "{rest}");
+    }
     let paged_on_request = Api::new(|_, request| match request.uri.query() {
         Some("page=1") => ok("[1]"),
         Some("page=2") => ok("[2]"),

@@ -41,7 +41,7 @@ struct Trial {
 impl Pager {
     /// Sets the strategy, unless the list has one page. If none fits, the page will lead to an error.
     pub(super) async fn choose(&mut self, page: &PageView, signs: &Signs) -> Result<(), Error> {
-        let (given, clues) = (self.settings.next.clone(), Clues::of(page));
+        let (given, clues) = (self.settings.next.clone(), Clues::of_first(page));
         let doubt = self.doubt(page, signs)?;
         let has_echo = clues.page_number.is_some() || clues.offset.is_some();
         let has_ended = clues.says_end || clues.has_blank_lead || page.count == 0;

@@ -26,8 +26,10 @@ impl Clues {
     pub(in crate::paginate) fn of(page: &PageView) -> Self {
         let mut signs = search::search(page, true);
         signs.sort_by_key(|sign| !sign.is_clear);
+        // An order or an invoice has a `number` too, but nothing else about paging.
+        let is_echo = |sign: &&Sign| signs.len() > 1 || !sign.place.ends_with("/number");
         let echo = |topic| {
-            let sign = signs.iter().find(|sign| sign.topic == topic)?;
+            let sign = signs.iter().filter(is_echo).find(|sign| sign.topic == topic)?;
             let name = sign.place.rsplit_once('/').map_or("", |(_, name)| name);
             Some((if name.is_empty() { "offset" } else { name }.to_owned(), sign.number))
         };
@@ -61,6 +63,16 @@ impl Clues {
             has_room: signs.iter().any(|it| it.topic == Topic::PageSize && it.number > page.count),
             leads: signs.into_iter().filter_map(|sign| Some((sign.lead?, sign.is_clear))).collect(),
         }
+    }
+
+    /// For a list's first page, which can only be at the start or where it was asked to be.
+    pub(in crate::paginate) fn of_first(page: &PageView) -> Self {
+        let mut clues = Self::of(page);
+        let was_asked = |at: u64| page.document.url.query_pairs().any(|it| it.1.parse() == Ok(at));
+        clues.page_number.take_if(|(_, at)| *at > 1 && !was_asked(*at));
+        // Some APIs state the next page's offset.
+        clues.offset.take_if(|(_, at)| *at > 1 && !was_asked(*at) && *at != page.count);
+        clues
     }
 
     pub(in crate::paginate) fn is_size(name: &str) -> bool {

@@ -256,9 +256,12 @@ impl Search {
             return Some((topic, clarity, is("true", "1").into()));
         }
         let by_value = || {
-            // The next invoice or run has a time, and a record that came along is an object.
+            // The next run has a time, the next step a word, and the next record is an object.
             let is_time = text.get(..4).and_then(count).is_some() && text.get(4..5) == Some("-");
-            let is_token = value.starts_with('"') && !is_time && !text.contains(' ');
+            let is_token = value.starts_with('"')
+                && !is_time
+                && !text.contains(' ')
+                && (text.len() >= 16 || text.contains(|it: char| it.is_ascii_digit()));
             match name {
                 _ if name.ends_with("next") && is_url(value) => Some(Clarity::Anywhere),
                 _ => (name.starts_with("next") && is_token).then_some(Clarity::Never),
