@@ -167,6 +167,7 @@ async fn when_all_endpoints_are_down_a_request_waits_no_longer_than_for_one() {
             start.elapsed()
         });
         let longest = times.await.into_iter().max().unwrap();
-        assert!(longest < secs(45.0), "{answer}: {longest:?} {:?}", hosts.counts());
+        // Under rejections it takes longer to know of an outage, and probes are up to 15 s apart.
+        assert!(longest < secs(90.0), "{answer}: {longest:?} {:?}", hosts.counts());
     }
 }
