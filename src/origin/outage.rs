@@ -186,9 +186,7 @@ impl Outage {
     /// Under rejections. `None` once a probe has been out for long enough to count as accepted.
     fn next_scout(&self, rounds: Rounds, now: f64) -> Option<f64> {
         match self.probe {
-            Some((sent_at, _)) => {
-                Some(sent_at + self.patience()).filter(|due| *due > now + ROUNDING)
-            }
+            Some((sent_at, _)) => Some(sent_at + self.patience()).filter(|due| *due > now + ROUNDING),
             None if rounds.count < CONFIRMING_ROUNDS => Some(0.0),
             None => Some(self.next_probe(rounds, now)),
         }

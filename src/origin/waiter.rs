@@ -256,7 +256,10 @@ impl Waiter {
                 let place = self.place.take().expect("a waiter leaves once");
                 queue.step_out(place, true);
                 queue.leave(place);
-                if self.reason == Activity::Hold && queue.has_line() && self.demand.is_throttled {
+                if self.reason == Activity::Hold
+                    && queue.has_line()
+                    && self.demand.is_throttled
+                {
                     record.pace.expect_limit(super::scope::Scope::group(self.demand.traits), now);
                 }
                 record.on_send(&self.demand, queue.pressure(now), now)

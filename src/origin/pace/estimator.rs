@@ -51,8 +51,7 @@ impl Evidence {
         // Rejections come back first, so the requests in between count as accepted. One that
         // proves not to have been is taken back.
         let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
-        self.score =
-            (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
+        self.score = (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
         (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1);
         let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
         if is_shown {
@@ -101,18 +100,15 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
         let known = known?;
         return Some(Estimate {
             proven: known.proven.max(mean),
-            limit: known.limit.max(mean),
-            ..known
+            limit: known.limit.max(mean), ..known
         });
     };
     let stands = |proven: &f64| pace > *proven;
     let proven = known.map(|it| it.proven).filter(stands).unwrap_or(0.0).max(mean).min(pace);
     let limit = if cycle.was_repeated { proven } else { (proven * pace).sqrt() };
     let loss = cycle.rejections + cycle.stall * limit;
-    let plateau = (*PLATEAU_PER_SAMPLE * cycle.accepted)
-        .min(*PLATEAU_PER_LOSS * loss)
-        .max(*MIN_PLATEAU)
-        .max(limit * *MIN_SECONDS);
+    let plateau =
+        (*PLATEAU_PER_SAMPLE * cycle.accepted).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(limit * *MIN_SECONDS);
     Some(Estimate { proven, limit, plateau })
 }
 

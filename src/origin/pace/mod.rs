@@ -233,8 +233,7 @@ impl Pace {
             number: self.sent.max(1),
             in_flight: self.in_flight,
             was_paced: false,
-            was_safe: false,
-        };
+            was_safe: false };
         if !self.is_open() {
             self.pace(demand, &mut sent, pressure, now);
         }
@@ -388,28 +387,11 @@ impl Pace {
                 stall: end - wave.began,
             };
             self.estimate = revise(self.estimate, &cycle);
-            if *DBG > 0.0 {
-                println!(
-                    "{end:.2} n{:.0} s{:.2} pace{:.1?} rep{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}",
-                    cycle.accepted,
-                    cycle.seconds,
-                    cycle.pace,
-                    cycle.was_repeated as u8,
-                    cycle.rejections,
-                    cycle.stall,
-                    self.estimate.map(|e| (e.proven, e.limit, e.plateau)),
-                    wave.lead,
-                    self.evidence.strays,
-                    pressure.queued,
-                    self.scope,
-                    self.window.map(|w| w.size())
-                );
-            }
+            if *DBG > 0.0 { println!("{end:.2} n{:.0} s{:.2} pace{:.1?} rep{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}", cycle.accepted, cycle.seconds, cycle.pace, cycle.was_repeated as u8, cycle.rejections, cycle.stall, self.estimate.map(|e| (e.proven, e.limit, e.plateau)), wave.lead, self.evidence.strays, pressure.queued, self.scope, self.window.map(|w| w.size())); }
         }
         // A wave in a burst shows its size. A paced one may have found the bucket part empty.
         self.burst = wave.lead.max(if wave.was_paced { self.burst } else { 0.0 });
-        self.batch_size =
-            Some(pressure.queued + self.in_flight as usize + wave.rejections as usize + 1);
+        self.batch_size = Some(pressure.queued + self.in_flight as usize + wave.rejections as usize + 1);
         (self.cycle, self.lead) = (Some((end, weight)), (0.0, end));
         self.spacing.restart(end);
         match self.estimate {
@@ -454,8 +436,7 @@ impl Pace {
             let limit = rate * HEADROOM.exp();
             Estimate {
                 proven: self.estimate.map_or(0.0, |it| it.proven.min(limit)),
-                limit,
-                plateau: plateau.max(1.0),
+                limit, plateau: plateau.max(1.0),
             }
         });
         match self.estimate {
