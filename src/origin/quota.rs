@@ -139,6 +139,8 @@ impl Count {
         let ahead = self.unreported_units * self.scale() + own * f64::from(preparing);
         // In a window that has something left, a request of unknown cost may go and ask.
         let is_sure = self.refills || demand.cost.is_some() || self.latest.remaining == 0.0;
+        // A time that is as good as now keeps nothing back, and must not hide the requests in flight.
+        let now = now + super::record::ROUNDING;
         match (self.time_of(own), self.time_of(own + ahead)) {
             (alone, _) if alone > now && is_sure => Some(Shortage::Until(alone)),
             (_, together) if together > now && ahead > 0.0 => {
@@ -173,7 +175,7 @@ impl Count {
         (least - tolerance..=most + tolerance).contains(&report.remaining)
     }
 
-    fn take_in(&mut self, report: Report, has_limit: bool) {
+    fn take_in(&mut self, report: Report, has_limit: bool, is_success: bool) {
         let (latest, peak) = (self.latest, self.peak);
         // Answers overtake each other, so only a lower figure from an earlier request is news.
         let is_later = report.sent_at > latest.sent_at;
@@ -184,7 +186,8 @@ impl Count {
         }
         self.unreported_units =
             if self.unreported.is_empty() { 0.0 } else { self.unreported_units - units };
-        self.spent.1 += units;
+        // A rejected request takes nothing. Learning from it would lower the cost, and so draw the next.
+        self.spent.1 += if is_success { units } else { 0.0 };
         if !is_later && report.remaining >= latest.remaining {
             return;
         }
@@ -204,7 +207,9 @@ impl Count {
             () => latest.remaining,
         };
         const FADE: f64 = 0.95;
-        self.spent = (FADE * (self.spent.0 + before - report.remaining), FADE * self.spent.1);
+        if is_success {
+            self.spent = (FADE * (self.spent.0 + before - report.remaining), FADE * self.spent.1);
+        }
         self.latest = Report { number: report.number.max(latest.number), ..report };
     }
 }
@@ -332,7 +337,7 @@ impl Quotas {
         if !count.common.contains(demand.traits) {
             count.common = count.common.joined(same);
         }
-        count.take_in(report, quota.limit.is_some());
+        count.take_in(report, quota.limit.is_some(), answer.is_success);
         if let Some(wait) = answer.stated_wait.filter(|_| !count.refills) {
             count.latest.resets_at = count.latest.resets_at.min(now + wait);
         }

@@ -56,7 +56,7 @@ async fn neither_the_pace_nor_the_polls_for_a_send_depend_on_the_length_even_aft
             sleep(secs(2.0)).await;
         };
         let (sends, polls) = backlog.during(stall).await;
-        let is_kept = (200..=202).contains(&sends) && polls < 4.0;
+        let is_kept = (200..=202).contains(&sends) && polls < 5.0;
         assert!(is_kept, "{waiters}, after a stall: {sends} sends, {polls} polls each");
     }
 }

@@ -12,8 +12,10 @@ use tower_http_retry::{ThrottleLayer, throttle::Cost};
 async fn a_bucket_is_used_as_it_refills() {
     const FULL: f64 = 6000.0;
     const PER_SECOND: f64 = 100.0;
-    // Unequal costs can only be known if they are declared.
-    for (costs, is_declared) in [([50, 50, 50], false), ([10, 20, 900], true)] {
+    // Unequal costs can only be known if they are declared. A request that takes nothing fails,
+    // and must not make the others look cheaper.
+    for (costs, is_declared) in [([50, 50, 50], false), ([10, 20, 900], true), ([50, 50, 0], false)]
+    {
         let (start, level) = (Instant::now(), Cell::new((FULL, 0.0)));
         let client = ThrottleLayer::new().layer(server(|request| {
             let cost: f64 = request.uri().query().unwrap().parse().unwrap();
@@ -26,7 +28,8 @@ async fn a_bucket_is_used_as_it_refills() {
                 left.floor(),
                 (FULL - left) / PER_SECOND
             );
-            (if had >= cost { 200 } else { 429 }, headers)
+            let status = if cost == 0.0 { 400 } else { 200 };
+            (if had >= cost { status } else { 429 }, headers)
         }));
         let calls = stream::iter(costs).cycle().take(300).map(|cost| {
             let mut request = get(&format!("{API}?{cost}"));
