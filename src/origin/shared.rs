@@ -115,7 +115,13 @@ fn own_holds(state: &State, now: f64) -> impl Iterator<Item = (Scope, f64)> {
         .outages
         .iter()
         .filter(move |it| it.is_own() && it.is_confirmed() && it.named_until > now);
-    let wider = wider.map(|outage| (outage.scope, outage.named_until));
+    // Others would take the whole origin for a hold that no probe can lift, so it goes in halves.
+    let told = |scope: Scope| match scope.shared() {
+        Scope::ORIGIN => ["*/*/0", "*/*/1"].map(Scope::decode),
+        _ => [Some(scope), None],
+    };
+    let wider =
+        wider.flat_map(move |it| told(it.scope).into_iter().flatten().zip([it.named_until; 2]));
     wider.chain(holds.map(|(scope, hold)| (scope, hold.until))).take(MAX_TOLD_HOLDS)
 }
 

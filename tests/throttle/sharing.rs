@@ -4,6 +4,7 @@ use crate::redis::Redis;
 use crate::support::{http1, nginx::Nginx, script::Script, secs};
 use crate::{API, send, start, with_token};
 use futures_util::{StreamExt, future::join_all, stream};
+use http::Method;
 use tower::{Layer, ServiceExt};
 use tower_http_retry::store::RedisStore;
 use tower_http_retry::{StandardLayer, ThrottleLayer};
@@ -292,6 +293,28 @@ async fn a_wait_for_one_url_holds_no_other_in_another_process() {
     let client = second.throttle.layer(Script::new(&["200"]));
     assert_eq!(send(&client, "https://api.test/items/2").await.unwrap(), 200);
     assert!(send(&client, "https://api.test/items/1").await.unwrap_err().is_throttled());
+}
+
+#[tokio::test]
+async fn spent_tokens_in_one_process_do_not_shut_out_a_good_one_in_another() {
+    let redis = Redis::start();
+    let [first, second] = ["job"; 2].map(|namespace| Process::new(&redis, namespace));
+    let limited = first.throttle.layer(Script::new(&["429 retry-after: 3600"]));
+    for (token, method) in [("a", Method::GET), ("b", Method::DELETE), ("c", Method::GET)] {
+        let mut request = with_token(token, token);
+        *request.method_mut() = method;
+        limited.clone().oneshot(request).await.unwrap();
+    }
+    assert!(first.hold(API).await > 3500.0 && second.hold(API).await > 3500.0);
+
+    let client = second.throttle.layer(Script::new(&["200"]));
+    assert!(client.clone().oneshot(with_token("a", "a/1")).await.unwrap_err().is_throttled());
+    // The time for a probe.
+    tokio::time::pause();
+    tokio::time::advance(secs(15.0)).await;
+    for _ in 0..3 {
+        assert_eq!(client.clone().oneshot(with_token("good", "a")).await.unwrap().status(), 200);
+    }
 }
 
 /// nginx allows 50 requests a second, so the work takes 18 s at best.
