@@ -2,6 +2,7 @@
 //! throughput over loopback. Allocations are counted by `scale`, because counting takes time.
 
 mod loopback;
+mod origins;
 mod stacks;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -19,15 +20,24 @@ use tower_http_retry::{RetryLayer, hint};
 /// Few enough requests to stay in the cache.
 const BATCH: u64 = 32;
 
+/// With the argument `success`, stops after the comparisons with the peers.
 fn main() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    // Outside any task, so that tokio's budget never makes a future yield.
+    let context = runtime.enter();
+    origins::compare();
+    compare_retry_layers();
+    drop(context);
+    if std::env::args().any(|argument| argument == "success") {
+        return;
+    }
+    threads::compare();
+    loopback::compare();
+
     let mut criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_secs(1))
         .configure_from_args();
-    success_path(&mut criterion);
-    threads::compare();
-    loopback::compare();
-
     // Last, because once a clock has been paused, reading the time is slower in the whole process.
     let runtime = support::paused_runtime();
     criterion.bench_function("retry/503 then 200", |bencher| {
@@ -54,19 +64,6 @@ fn main() {
     }
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn success_path(criterion: &mut Criterion) {
-    let mut stacks = stacks::all();
-    for shape in SHAPES {
-        for stack in &mut stacks {
-            criterion.bench_function(&format!("success/{shape}/{}", stack.name), |bencher| {
-                bencher.iter_custom(|count| time(stack, shape, count))
-            });
-        }
-    }
-    print_ratios(&mut stacks);
-}
-
 fn time(stack: &mut Stack, shape: &str, count: u64) -> Duration {
     let mut total = Duration::ZERO;
     for done in (0..count).step_by(BATCH as usize) {
@@ -80,21 +77,27 @@ fn time(stack: &mut Stack, shape: &str, count: u64) -> Duration {
     total
 }
 
-/// The stacks take turns here, so that a machine whose speed drifts affects all alike.
-fn print_ratios(stacks: &mut [Stack]) {
-    const ROUNDS: usize = 301;
-    const COUNT: u64 = 1024;
-    for shape in SHAPES {
-        let mut samples = vec![Vec::new(); stacks.len()];
-        for _ in 0..ROUNDS {
-            for (stack, samples) in stacks.iter_mut().zip(&mut samples) {
-                samples.push(time(stack, shape, COUNT));
-            }
+/// Each stack's nanoseconds for a request. They take turns, so that a machine whose speed drifts
+/// affects all alike, and rounds are short, so that the median one was not interrupted.
+fn medians(stacks: &mut [Stack], shape: &str) -> Vec<f64> {
+    const ROUNDS: usize = 1001;
+    const COUNT: u64 = 128;
+    let mut samples = vec![Vec::new(); stacks.len()];
+    for _ in 0..ROUNDS {
+        for (stack, samples) in stacks.iter_mut().zip(&mut samples) {
+            samples.push(time(stack, shape, COUNT));
         }
-        samples.iter_mut().for_each(|samples| samples.sort());
+    }
+    samples.iter_mut().for_each(|samples| samples.sort());
+    samples.iter().map(|samples| samples[ROUNDS / 2].as_nanos() as f64 / COUNT as f64).collect()
+}
+
+fn compare_retry_layers() {
+    let mut stacks = stacks::all();
+    for shape in SHAPES {
+        let times = medians(&mut stacks, shape);
         let index = |name| stacks.iter().position(|stack| stack.name == name).unwrap();
-        let median = |name| samples[index(name)][ROUNDS / 2].as_nanos() as f64 / COUNT as f64;
-        let added = |name| median(name) - median(stacks[index(name)].baseline);
+        let added = |name| times[index(name)] - times[index(stacks[index(name)].baseline)];
         let fastest_peer = PEERS.into_iter().map(added).fold(f64::MAX, f64::min);
         println!("\n{shape}: nanoseconds added, and the ratio to the fastest peer");
         for stack in stacks.iter().filter(|stack| stack.name != stack.baseline) {

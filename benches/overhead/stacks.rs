@@ -160,7 +160,7 @@ fn reqwest_stack(name: &'static str, builder: ClientBuilder) -> Stack {
 
 /// The least that a policy can do. Holds the retries that are left.
 #[derive(Clone)]
-struct HandWritten(u32);
+pub struct HandWritten(pub u32);
 
 impl<B, E> Policy<Request, Response<B>, E> for HandWritten {
     type Future = tokio::time::Sleep;

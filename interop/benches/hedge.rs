@@ -15,7 +15,7 @@ const REQUESTS: usize = 50_000;
 const WARM_UP: usize = 5_000;
 const AT_ONCE: usize = 16;
 
-type Server = BoxCloneService<Request<()>, Response<()>, Infallible>;
+type Server = BoxCloneService<Request<String>, Response<()>, Infallible>;
 
 /// Draws the milliseconds that one answer takes.
 type Latency = fn(&mut fastrand::Rng) -> f64;
@@ -33,12 +33,12 @@ const SCENARIOS: [(&str, Latency); 3] = [
 #[derive(Clone)]
 struct Always;
 
-impl tower::hedge::Policy<Request<()>> for Always {
-    fn clone_request(&self, request: &Request<()>) -> Option<Request<()>> {
+impl tower::hedge::Policy<Request<String>> for Always {
+    fn clone_request(&self, request: &Request<String>) -> Option<Request<String>> {
         Some(request.clone())
     }
 
-    fn can_retry(&self, _: &Request<()>) -> bool {
+    fn can_retry(&self, _: &Request<String>) -> bool {
         true
     }
 }
@@ -65,7 +65,7 @@ async fn main() {
 
 async fn measure<S>(name: &str, latency: Latency, wrap: impl FnOnce(Server) -> S)
 where
-    S: Service<Request<()>, Error: std::fmt::Debug>,
+    S: Service<Request<String>, Error: std::fmt::Debug>,
 {
     let state = Arc::new(Mutex::new((fastrand::Rng::with_seed(9110), 0)));
     let shared = state.clone();
@@ -85,7 +85,7 @@ where
     let client = tokio::sync::Mutex::new(wrap(Server::new(server)));
     let timed = |_| async {
         let start = Instant::now();
-        let response = client.lock().await.ready().await.unwrap().call(Request::new(()));
+        let response = client.lock().await.ready().await.unwrap().call(Request::new(String::new()));
         response.await.unwrap();
         start.elapsed()
     };
