@@ -23,40 +23,39 @@ async fn memory_is_neither_spent_on_successes_nor_kept_without_bound() {
 async fn ever_new_routes_and_credentials_do_not_grow_the_heap() {
     let server = service_fn(|request: Request<()>| async move {
         let response = match request.uri().path().as_bytes().last() {
-            Some(b'a') => Response::builder().status(429).header("retry-after", 60),
+            Some(b'a' | b'e' | b'g' | b'i') => {
+                Response::builder().status(429).header("retry-after", 3600)
+            }
             Some(b'c') => Response::builder().status(500),
             _ => Response::builder().header("ratelimit", "limit=9, remaining=5, reset=60"),
         };
         Ok::<_, Infallible>(response.body(()).unwrap())
     });
     let client = (BreakerLayer::new(), ThrottleLayer::new()).layer(server);
-    let mut heap = Vec::new();
-    for number in 1..=6000u32 {
+    let (mut heap, mut rejections) = (Vec::new(), 0);
+    // The first half all but fills the 4,096 holds that an origin keeps.
+    for number in 1..=20_000u32 {
         // A segment with a digit would count as an id.
         let name: String = number.to_string().bytes().map(|digit| char::from(digit + 49)).collect();
         let request =
             Request::get(format!("https://api.test/{name}")).header("authorization", number);
-        let _ = client.clone().oneshot(request.body(()).unwrap()).await;
-        if number % 3000 == 0 {
+        let result = client.clone().oneshot(request.body(()).unwrap()).await;
+        rejections += u32::from(result.is_ok_and(|response| response.status() == 429));
+        if number % 10_000 == 0 {
             let stats = HEAP.stats();
             heap.push(stats.bytes_allocated - stats.bytes_deallocated);
         }
     }
+    assert!(rejections > 7500, "{rejections}");
     assert!(heap[1] < heap[0] + 16_000, "{heap:?}");
 }
 
 fn a_request_that_succeeds_at_once_allocates_at_most_once() {
-    for mut stack in stacks::all()
-        .into_iter()
-        .filter(|stack| ["RetryLayer", "StandardLayer"].contains(&stack.name))
-    {
+    let mut stacks = stacks::all();
+    for name in ["RetryLayer", "StandardLayer"] {
+        let stack = stacks.iter_mut().find(|stack| stack.name == name).expect(name);
         for (shape, each) in stacks::SHAPES.into_iter().zip([0, 1, 1]) {
-            assert_eq!(
-                stack.allocations(shape, 1000, HEAP),
-                1000 * each,
-                "{}, {shape}",
-                stack.name
-            );
+            assert_eq!(stack.allocations(shape, 1000, HEAP), 1000 * each, "{name}, {shape}");
         }
     }
 }
