@@ -160,7 +160,10 @@ impl<'a> Field<'a> {
     }
 
     fn windows<T>(&self, read: impl Fn(&str) -> Option<T>) -> Windows<T> {
-        self.values.iter().take(MAX_VALUES).map(|text| read(text)).collect()
+        // `collect` reserves first, which takes longer than reading one value.
+        let mut windows = Windows::new();
+        self.values.iter().take(MAX_VALUES).for_each(|text| windows.push(read(text)));
+        windows
     }
 
     fn counts(&self) -> Windows<u64> {

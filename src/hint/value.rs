@@ -76,6 +76,9 @@ fn number(text: &str, unit: Unit) -> Option<Duration> {
         Unit::Seconds => (Duration::from_secs(whole), 9),
         Unit::Milliseconds => (Duration::from_millis(whole), 6),
     };
+    if fraction.is_empty() {
+        return Some(whole);
+    }
     let (kept, cut) = fraction.split_at(fraction.len().min(places));
     let nanos = value(kept)? * 10u64.pow((places - kept.len()) as u32);
     let rounding = u64::from(cut.iter().any(|digit| *digit != b'0'));

@@ -153,7 +153,7 @@ impl Permit {
         releases: bool,
     ) -> (Changes, bool) {
         let headers = answer.ok().map(Response::headers).filter(|_| self.demand.is_throttled);
-        let quotas = headers.map(hint::quotas).unwrap_or_default();
+        let quotas = headers.map_or_else(Default::default, hint::quotas);
         let outcome = outcome.unwrap_or_else(|| match answer {
             Ok(response) if quotas.iter().any(|quota| quota.remaining == 0) => {
                 Outcome::of(response)

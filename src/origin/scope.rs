@@ -2,8 +2,8 @@
 
 use crate::attempt::is_read;
 use crate::util::credential::is_credential;
-use crate::util::hash;
-use http::request::Parts;
+use crate::util::{hash, known_header};
+use http::{header::AUTHORIZATION, request::Parts};
 
 const CREDENTIAL_PARAMETERS: [&[u8]; 5] =
     [b"access_token", b"api-key", b"api_key", b"apikey", b"key"];
@@ -38,7 +38,11 @@ impl Traits {
     pub(super) fn of(request: &Parts, subject: Option<u64>, is_repeat: bool) -> Self {
         // A sum, so that their order does not matter.
         let mut credential = 0u64;
-        for (_, value) in request.headers.iter().filter(|(name, _)| is_credential(name.as_ref())) {
+        let headers = request.headers.iter().filter(|(name, _)| {
+            *name == AUTHORIZATION
+                || known_header::index(name).is_none() && is_credential(name.as_ref())
+        });
+        for (_, value) in headers {
             credential = credential.wrapping_add(hash(0, value.as_bytes()));
         }
         for pair in request.uri.query().unwrap_or("").as_bytes().split(|byte| *byte == b'&') {
@@ -94,7 +98,7 @@ impl Scope {
 
     #[inline]
     pub(super) fn contains(self, traits: Traits) -> bool {
-        Self::new(traits, self.mask.0).value == self.value
+        (0..traits.0.len()).all(|part| traits.0[part] & self.mask.0[part] == self.value.0[part])
     }
 
     pub(super) fn covers(self, other: Self) -> bool {

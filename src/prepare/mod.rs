@@ -140,32 +140,12 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let Some(steps) = self.steps.clone() else {
-            return ResponseFuture { response: Some(self.inner.call(request)), state: None };
-        };
-        let (mut original, mut body) = request.into_parts();
-        let bytes = if steps.hooks.is_empty() { Ok(None) } else { body.peek(&original.extensions) };
-        let log = Journey::edit(&mut original.extensions).log.clone();
-        let (leases, is_in_hook) = Default::default();
-        let job = Arc::new(Job {
-            steps,
-            original,
-            body: bytes.clone().ok().flatten(),
-            leases,
-            is_in_hook,
-        });
-        let work = match bytes {
-            Ok(_) => job.clone().repeat(),
-            Err(stop) => {
-                let error = Error::new(ErrorKind::InvalidRequest, ErrorClass::Permanent);
-                Box::pin(async move { Err(error.with_message(stop.to_string()).into()) })
+        match &self.steps {
+            None => ResponseFuture { response: Some(self.inner.call(request)), state: None },
+            Some(steps) => {
+                let state = State::new(steps.clone(), take_ready(&mut self.inner), request);
+                ResponseFuture { response: None, state: Some(state) }
             }
-        };
-        // The instance that is ready goes along, so that no queue comes between hook and send.
-        let unsent = Some((Mutex::new(work), take_ready(&mut self.inner), body));
-        ResponseFuture {
-            response: None,
-            state: Some(Box::new(State { job, unsent, log, waiting: None })),
         }
     }
 }
@@ -242,6 +222,8 @@ pin_project! {
     }
 }
 
+const POLLED_AGAIN: &str = "`ResponseFuture` polled after completion";
+
 struct State<S, B> {
     job: Arc<Job>,
     /// The mutex only makes this future `Sync`, which a hook's need not be.
@@ -251,8 +233,37 @@ struct State<S, B> {
 }
 
 impl<S: Service<Request<B>>, B> State<S, B> {
+    /// The instance that is ready goes along, so that no queue comes between hook and send.
+    #[inline(never)]
+    fn new(steps: Arc<PrepareLayer>, service: S, request: Request<B>) -> Box<Self>
+    where
+        B: Resend,
+    {
+        let (mut original, mut body) = request.into_parts();
+        let bytes = if steps.hooks.is_empty() { Ok(None) } else { body.peek(&original.extensions) };
+        let log = Journey::edit(&mut original.extensions).log.clone();
+        let (leases, is_in_hook) = Default::default();
+        let job = Arc::new(Job {
+            steps,
+            original,
+            body: bytes.clone().ok().flatten(),
+            leases,
+            is_in_hook,
+        });
+        let work = match bytes {
+            Ok(_) => job.clone().repeat(),
+            Err(stop) => {
+                let error = Error::new(ErrorKind::InvalidRequest, ErrorClass::Permanent);
+                Box::pin(async move { Err(error.with_message(stop.to_string()).into()) })
+            }
+        };
+        let unsent = Some((Mutex::new(work), service, body));
+        Box::new(Self { job, unsent, log, waiting: None })
+    }
+
+    #[inline(never)]
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<S::Future, Error>> {
-        let (work, ..) = self.unsent.as_ref().expect("`ResponseFuture` polled after completion");
+        let (work, ..) = self.unsent.as_ref().expect(POLLED_AGAIN);
         let polled = lock(work).as_mut().poll(cx);
         let Poll::Ready(head) = polled else {
             let activity =
@@ -279,13 +290,17 @@ where
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
+        if this.state.is_none() {
+            let response = this.response.as_pin_mut().expect(POLLED_AGAIN);
+            return response.poll(cx).map_err(Error::wrap);
+        }
         let mut sent = Ok(());
         if let (Some(state), true) = (this.state.as_mut(), this.response.is_none()) {
             sent = ready!(state.poll_send(cx)).map(|response| this.response.set(Some(response)));
         }
         let mut result = match this.response.as_pin_mut() {
             Some(response) => ready!(response.poll(cx)).map_err(Error::wrap),
-            None => Err(sent.expect_err("`ResponseFuture` polled after completion")),
+            None => Err(sent.expect_err(POLLED_AGAIN)),
         };
         if let Some(state) = this.state.take() {
             if let Ok(response) = &mut result {

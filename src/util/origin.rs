@@ -25,7 +25,9 @@ pub(crate) fn write_origin(text: &mut String, scheme: Option<&str>, authority: O
             None => (address, ""),
         };
     text.clear();
-    text.extend([scheme, "://", host.trim_end_matches('.')]);
+    text.push_str(scheme);
+    text.push_str("://");
+    text.push_str(host.trim_end_matches('.'));
     if !matches!((scheme, port), (_, "") | ("http", "80") | ("https", "443")) {
         text.extend([":", port]);
     }
