@@ -15,10 +15,10 @@
 //! # }
 //! ```
 //!
-//! - A request that may have had an effect is sent again only if it is idempotent.
+//! - A request that may have had an effect is sent again only if a repeat is harmless.
 //! - No retry leaves before the time that the server named. With a throttle, as in
-//!   [`StandardLayer`], neither do the other requests that the wait is known to cover.
-//! - A cut body, a block page or a missing page is never passed off as a complete result.
+//!   [`StandardLayer`], neither do other requests, while the server's answers show that it means them too.
+//! - A cut body, a block page or a list with a gap or a double is never passed off as whole.
 //!
 //! | To | Use | Feature |
 //! |---|---|---|
@@ -30,6 +30,7 @@
 //! | Send a second copy of a slow request | [`HedgeLayer`] | |
 //! | Sign each attempt, or refresh a token | [`PrepareLayer`] | |
 //! | Call an LLM API | [`StandardLayer::llm`] | |
+//! | Keep a client in a struct's field | [`BoxClient`] | |
 //! | Follow a gRPC service config | `grpc` | `grpc` |
 //! | Retry a streaming upload | [`body`] | |
 //! | Retry or resume a cut response | [`BufferResponseLayer`], [`ResumeLayer`] | |
@@ -37,7 +38,7 @@
 //! | Read every page of a list | `paginate` | `paginate` |
 //! | Share state between processes | `store` | `redis` |
 //! | Read the settings from a file | `config` | `config` |
-//! | Use reqwest | `reqwest` | `reqwest`, `reqwest-middleware` |
+//! | Use reqwest | `reqwest::Stack::client` | `reqwest`, `reqwest-middleware` |
 //!
 //! The feature `metrics` reports to the `metrics` crate, and `test-util` lets a test build a
 //! [`History`]. The default features, `hyper-util`, `h2` and `rustls`, teach the classifier those
