@@ -36,4 +36,4 @@ pub use retries::{GiveUp, Retries};
 pub use schedule::Schedule;
 
 /// The longest wait that a server may name, and the longest outage that is waited out, by default.
-pub const MAX_RETRY_AFTER: std::time::Duration = std::time::Duration::from_secs(120);
+pub const MAX_RETRY_AFTER: std::time::Duration = crate::hint::MAX_WAIT;

@@ -1,7 +1,7 @@
 //! What a caller learns about a flagged response.
 
 use crate::attempt::{ErrorClass, ErrorKind, Health, Load, Outcome};
-use crate::buffer::asked_wait;
+use crate::classify::asked_wait;
 use crate::error::{Error, chain};
 use http::{HeaderMap, HeaderName, Response, StatusCode};
 use std::fmt;

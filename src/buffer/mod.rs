@@ -43,7 +43,7 @@ mod reading;
 
 pub use reading::BufferedBody;
 
-pub(crate) use reading::{End, Reading, Settings, asked_wait};
+pub(crate) use reading::{End, Reading, Settings};
 
 use crate::attempt::{Journey, Resumer, RetryOverride};
 use crate::body::{RemainingBytes, method_gets_body, status_has_body};

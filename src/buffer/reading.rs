@@ -1,19 +1,18 @@
 //! Reads the start of a body, and then hands on all of it. Every layer that looks into a response
 //! does so through this.
 
-use crate::attempt::{Buffered, Outcome, Resumer};
+use crate::attempt::{Buffered, Resumer};
 use crate::backoff::Backoff;
 use crate::body::{RemainingBytes, Stall, append_within, ended_early, plus};
 use crate::classify::cut_short;
 use crate::error::Error;
-use crate::hint;
 use bytes::Bytes;
 use http::{Response, response::Parts};
 use http_body::{Body, Frame, SizeHint};
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use tower::BoxError;
 
 #[derive(Clone, Copy, Debug)]
@@ -150,15 +149,6 @@ impl<B: Body<Error: Into<BoxError>>> Reading<B> {
         };
         Ok(Response::from_parts(head, BufferedBody { prefix, next, source: Some(body), rest }))
     }
-}
-
-/// The wait that a response asks for once its body has proved of no use. That is its outcome's, but
-/// the outcome of a 2xx has no `Retry-After`, since nothing seemed to call for a retry.
-pub(crate) fn asked_wait<B>(response: &Response<B>) -> Option<Duration> {
-    let outcome = Outcome::of(response);
-    let unread =
-        outcome.is_success().then(|| hint::retry_after(response.headers(), SystemTime::now()));
-    outcome.least_wait().max(unread.flatten())
 }
 
 /// A response body whose start a layer has read: those bytes, and then the rest of the original.

@@ -4,9 +4,9 @@ use crate::attempt::{AttemptResult, ErrorClass, Health, Load, Outcome, ResponseV
 use crate::attempt::{Redirected, is_failure, is_transient};
 use crate::error::Error;
 use crate::hint;
-use http::{HeaderMap, StatusCode, response::Parts};
+use http::{HeaderMap, Response, StatusCode, response::Parts};
 use std::error::Error as StdError;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 impl Outcome {
     /// The outcome that an inner layer has left on a result, or else the built-in reading.
@@ -134,11 +134,22 @@ fn of_error(error: &(dyn StdError + 'static)) -> Outcome {
     })
 }
 
+/// The wait that a response asks for once its body has proved of no use.
+pub(crate) fn asked_wait<B>(response: &Response<B>) -> Option<Duration> {
+    wait_if_useless(Outcome::of(response), response.headers())
+}
+
+/// The outcome of a success has no `Retry-After`, since nothing seemed to call for a retry.
+fn wait_if_useless(outcome: Outcome, headers: &HeaderMap) -> Option<Duration> {
+    let unread = outcome.is_success.then(|| hint::retry_after(headers, SystemTime::now()));
+    outcome.least_wait().max(unread.flatten())
+}
+
 /// The error for a response whose body failed while a layer read it. It keeps any wait that the
 /// head named.
 pub(crate) fn cut_short(error: Error, head: &Parts) -> Error {
     let of_head = of_response(ResponseView::of_head(head));
-    let wait = of_head.retry_after.max(hint::retry_after(&head.headers, SystemTime::now()));
+    let wait = wait_if_useless(of_head, &head.headers);
     if wait.is_none() {
         return error;
     }

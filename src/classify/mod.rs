@@ -39,5 +39,5 @@ pub use crate::error::AsError;
 pub use layer::{Classified, ClassifyLayer, ResponseFuture};
 pub use rules::Classify;
 
-pub(crate) use built_in::cut_short;
+pub(crate) use built_in::{asked_wait, cut_short};
 pub(crate) use rules::Rules;

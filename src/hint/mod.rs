@@ -28,8 +28,8 @@ const MILLISECOND_HEADERS: [&str; 3] =
 
 /// A quota with less than this share left may be too low for one request of many tokens.
 const NEARLY_EMPTY: f64 = 0.1;
-/// A guess must not end the retries, so it stays within the default `max_retry_after`.
-const MAX_GUESS: Duration = Duration::from_secs(120);
+/// The default `max_retry_after`. A guess stays within it, so that it does not end the retries.
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(120);
 
 /// The wait that a response's headers ask for, or `None` if they name none.
 ///
@@ -73,7 +73,7 @@ pub(crate) fn likeliest_reset(headers: &HeaderMap, now: SystemTime) -> Option<Du
         .into_iter()
         .filter_map(|quota| Some((quota.remaining as f64 / quota.limit? as f64, quota.reset?)));
     match candidates.min_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((left, reset)) => (left < NEARLY_EMPTY && reset <= MAX_GUESS).then_some(reset),
+        Some((left, reset)) => (left < NEARLY_EMPTY && reset <= MAX_WAIT).then_some(reset),
         None => bare_reset(headers, now),
     }
 }

@@ -4,6 +4,7 @@ use super::page::Document;
 use super::secrets::{self, Secrets};
 use super::{Endpoint, Error, ErrorKind};
 use crate::attempt::RetryOverride;
+use crate::backoff::MAX_RETRY_AFTER;
 use crate::redirect::{MAX_REDIRECTS, Redirect};
 use crate::util::headers::ContentRange;
 use bytes::{Buf, BufMut, Bytes};
@@ -17,8 +18,6 @@ use std::time::Duration;
 use tower::{BoxError, Service, ServiceExt, util::BoxService};
 use url::Url;
 
-/// As in the retry layer. A `RetryOverride` on the endpoint replaces it.
-const MAX_REDIRECT_WAIT: Duration = Duration::from_secs(120);
 /// A bad status is reported without its excerpt rather than wait longer than this for it.
 const EXCERPT_WAIT: Duration = Duration::from_secs(1);
 
@@ -165,7 +164,7 @@ impl Client {
                 }
                 let Some(wait) = redirect.wait() else { continue };
                 let own = endpoint.extensions.get::<RetryOverride>();
-                if wait > own.and_then(|own| own.max_retry_after).unwrap_or(MAX_REDIRECT_WAIT) {
+                if wait > own.and_then(|own| own.max_retry_after).unwrap_or(MAX_RETRY_AFTER) {
                     let message = format!(
                         "a redirect asks for a wait of {wait:.0?}, which is over the maximum"
                     );

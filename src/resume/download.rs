@@ -4,7 +4,7 @@ use super::progress::Progress;
 use crate::attempt::{ErrorClass, ErrorKind, History, Outcome, RetryOverride, Verdict};
 use crate::backoff::{Backoff, GiveUp, Retries};
 use crate::body::Stall;
-use crate::buffer::asked_wait;
+use crate::classify::asked_wait;
 use crate::error::Error;
 use crate::telemetry::{self, Name};
 use http::{Extensions, Request, Response, StatusCode, Uri, response::Parts};

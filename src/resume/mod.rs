@@ -55,7 +55,7 @@ pub use version::Version;
 use crate::attempt::{Journey, RetryOverride};
 use crate::backoff::{Retries, Schedule};
 use crate::body::{RemainingBytes, method_gets_body, status_has_body};
-use crate::buffer::asked_wait;
+use crate::classify::asked_wait;
 use crate::error::Error;
 use crate::telemetry::Name;
 use download::{Download, Settings, Source};

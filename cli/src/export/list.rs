@@ -15,6 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 use tower::{BoxError, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
+use tower_http_retry::backoff::MAX_RETRY_AFTER;
 use tower_http_retry::paginate::{
     CompletenessCheck, Endpoint, JsonBody, Paginator, classify_graphql,
 };
@@ -27,7 +28,6 @@ const MAX_PAGE_SIZE: usize = 64 * 1024 * 1024;
 /// For the head and the body of one page together.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 /// The arguments, with the files that they name read once.
 pub struct List<'a> {

@@ -13,6 +13,7 @@ use std::io;
 use std::time::Duration;
 use tower::util::BoxCloneService;
 use tower::{BoxError, Service, ServiceBuilder};
+use tower_http_retry::backoff::MAX_RETRY_AFTER;
 use tower_http_retry::body::RemakeBody;
 use tower_http_retry::classify::Verdict;
 use tower_http_retry::redirect::is_precondition;
@@ -20,7 +21,6 @@ use tower_http_retry::{BufferResponseLayer, Error, ResumeLayer, StandardLayer};
 use url::Url;
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
-pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 const REPLAY_LIMIT: usize = 8 * 1024 * 1024;
 const BUFFER_LIMIT: usize = 1024 * 1024;
 

@@ -21,7 +21,7 @@ use screen::{Start, screen};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use tower::{BoxError, ServiceExt};
-use tower_http_retry::backoff::{Retries, Schedule};
+use tower_http_retry::backoff::{MAX_RETRY_AFTER, Retries, Schedule};
 use tower_http_retry::classify::Outcome;
 use tower_http_retry::{Error, History, hint};
 
@@ -98,7 +98,7 @@ impl Fetch<'_> {
                 && error
                     .downcast_ref::<Error>()
                     .is_some_and(|it| Outcome::of(it).verdict().is_retry());
-            let max_wait = self.settings.max_retry_after(client::MAX_RETRY_AFTER);
+            let max_wait = self.settings.max_retry_after(MAX_RETRY_AFTER);
             let retries = Retries::new(Schedule::new(), self.settings.retries(), max_wait);
             let (true, Ok(wait)) = (may_start_again, retries.wait(starts, asked)) else {
                 return Err(error);
