@@ -13,11 +13,13 @@ use crate::telemetry::OpenCircuit;
 
 /// Rejections in a row, each of a request that left after the one before came back, that show
 /// that nothing is accepted.
-const CONFIRMING_ROUNDS: u32 = 3;
+const CONFIRMING_ROUNDS: f64 = 3.0;
 /// The seconds between probes before any growth,
 static FIRST_SPACING: K = k("FIRST_SPACING", 0.07);
 /// which grows by this factor with each round, and twice as fast within a named wait,
 static SPACING_GROWTH: K = k("SPACING_GROWTH", 1.5);
+static FAILING_GROWTH: K = k("FAILING_GROWTH", 1.125);
+static ORDINARY: K = k("ORDINARY", 0.1);
 /// up to this much. Rejections count against their client, so those probes are rarer.
 const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
 const MAX_SPACING_WHILE_REJECTING: f64 = 15.0;
@@ -51,6 +53,8 @@ pub(super) struct Setback {
     /// It was rejected, or told to wait, which is the throttle's to act on.
     pub(super) is_rejection: bool,
     pub(super) wait: Option<f64>,
+    /// The share of such requests that are rejected at any pace.
+    pub(super) strays: f64,
 }
 
 /// What it means to the breaker.
@@ -68,7 +72,8 @@ pub(super) enum SetbackKind {
 
 #[derive(Clone, Copy, Default)]
 struct Rounds {
-    count: u32,
+    /// Each counts for less where rejections are common.
+    count: f64,
     latest: f64,
 }
 
@@ -186,7 +191,9 @@ impl Outage {
     /// Under rejections. `None` once a probe has been out for long enough to count as accepted.
     fn next_scout(&self, rounds: Rounds, now: f64) -> Option<f64> {
         match self.probe {
-            Some((sent_at, _)) => Some(sent_at + self.patience()).filter(|due| *due > now + ROUNDING),
+            Some((sent_at, _)) => {
+                Some(sent_at + self.patience()).filter(|due| *due > now + ROUNDING)
+            }
             None if rounds.count < CONFIRMING_ROUNDS => Some(0.0),
             None => Some(self.next_probe(rounds, now)),
         }
@@ -201,8 +208,8 @@ impl Outage {
         } else {
             MAX_SPACING_WHILE_REJECTING
         };
-        let steps = f64::from(rounds.count) * if is_named { 2.0 } else { 1.0 };
-        let spacing = (*FIRST_SPACING * SPACING_GROWTH.powf(steps)).min(longest);
+        let steps = rounds.count * if is_named { 2.0 } else { 1.0 };
+        let spacing = (*FIRST_SPACING * if is_failing { *FAILING_GROWTH } else { *SPACING_GROWTH }.powf(steps)).min(longest);
         let due = rounds.latest + spacing;
         let due = if is_named { due.min(self.named_until) } else { due };
         let wait =
@@ -237,8 +244,8 @@ impl Outage {
         let Setback { traits, sent_at, kind, .. } = setback;
         let mut effect = Effect { scope: self.scope, ..Effect::default() };
         for rounds in &mut self.rounds[usize::from(traits.is_repeat())..] {
-            if sent_at >= rounds.latest || rounds.count == 0 {
-                (rounds.count, rounds.latest) = (rounds.count.saturating_add(1), now);
+            if sent_at >= rounds.latest || rounds.count == 0.0 {
+                (rounds.count, rounds.latest) = (rounds.count + surprise(setback.strays), now);
                 effect.is_new_round = true;
             }
         }
@@ -277,6 +284,10 @@ impl Outage {
         }
         effect
     }
+}
+
+fn surprise(share: f64) -> f64 {
+    (share.min(0.9).ln() / ORDINARY.ln()).min(1.0)
 }
 
 pub(super) fn rejection_patience(rejection_time: f64) -> f64 {
@@ -439,7 +450,7 @@ impl Outages {
     /// Takes in a wait that another process has found to cover a scope.
     #[cfg(feature = "redis")]
     pub(super) fn adopt(&mut self, scope: Scope, until: f64, now: f64) {
-        let rounds = [Rounds { count: 2 * CONFIRMING_ROUNDS, latest: now }; 2];
+        let rounds = [Rounds { count: 2.0 * CONFIRMING_ROUNDS, latest: now }; 2];
         self.forget(|outage| outage.scope == scope);
         self.push(Outage {
             named_until: until,

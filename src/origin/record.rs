@@ -20,6 +20,7 @@ pub(super) const ROUNDING: f64 = 1e-7;
 /// come, or never be read, so no request waits for another's answer for longer.
 const OVERDUE: (f64, f64) = (4.0, 2.0);
 /// Retries of timeouts that an origin can save up. Each acceptance and each second earns one.
+static EARN: K = k("EARN", 0.1);
 static MAX_BUDGET: K = k("MAX_BUDGET", 20.0);
 
 /// A throttle's settings.
@@ -360,7 +361,7 @@ impl Record {
         let failure = failure.filter(|_| demand.is_broken_off);
         if is_rejection || failure.is_some() {
             let kind = failure.or(report.failure).unwrap_or(SetbackKind::Answer);
-            let setback = Setback { traits, sent_at, kind, is_rejection, wait };
+            let setback = Setback { traits, sent_at, kind, is_rejection, wait, strays: self.pace.strays() };
             self.on_setback(setback, demand.is_broken_off, &mut changes, now);
         } else if report.is_accepted || report.is_up && report.failure.is_none() {
             self.on_accept(demand, ticket, report.is_accepted, pressure, &mut changes, now);
@@ -470,7 +471,7 @@ impl Record {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
             self.latency += weight * (now - sent_at + ROUNDING - self.latency);
             self.pace.on_accept(traits, ticket.paced, sent_at, pressure);
-            self.budget.refund(1.0);
+            self.budget.refund(*EARN);
         }
         if self.last_accepted.is_none_or(|(latest, _)| sent_at >= latest) {
             self.last_accepted = Some((sent_at, traits));
@@ -486,7 +487,7 @@ impl Record {
     /// Counts a cut body or a "try elsewhere".
     pub(super) fn doubt(&mut self, traits: Traits, sent_at: f64, now: f64) {
         let setback =
-            Setback { traits, sent_at, kind: SetbackKind::Broken, is_rejection: false, wait: None };
+            Setback { traits, sent_at, kind: SetbackKind::Broken, is_rejection: false, wait: None, strays: 0.0 };
         self.doubts.on_setback(setback, Some(&self.settings.thresholds), now);
     }
 

@@ -1,6 +1,7 @@
 //! A request that has to wait: its place in the queue, its timer, and the limits on its wait.
 
 use super::demand::{Demand, Stage};
+use super::outage::Outage;
 use super::queue::{Place, Turn};
 use super::record::{ROUNDING, Record, Ticket};
 use super::table::{Origin, State, seconds};
@@ -256,10 +257,7 @@ impl Waiter {
                 let place = self.place.take().expect("a waiter leaves once");
                 queue.step_out(place, true);
                 queue.leave(place);
-                if self.reason == Activity::Hold
-                    && queue.has_line()
-                    && self.demand.is_throttled
-                {
+                if self.reason == Activity::Hold && queue.has_line() && self.demand.is_throttled {
                     record.pace.expect_limit(super::scope::Scope::group(self.demand.traits), now);
                 }
                 record.on_send(&self.demand, queue.pressure(now), now)
@@ -274,7 +272,9 @@ impl Drop for Waiter {
         self.origin.update(|State { record, queue, .. }, now| {
             record.preparing -= u32::from(self.is_preparing);
             queue.leave(place);
-            if self.demand.latest.is_none_or(|latest| now < latest) {
+            // The backlog of an outage shrinks, so its oldest can still be served.
+            let is_overloaded = !record.pace.is_returning() && !record.outages.iter().any(Outage::was_open);
+            if is_overloaded && self.demand.latest.is_none_or(|latest| now < latest) {
                 queue.note_giving_up(now - self.demand.since, now);
             }
         });

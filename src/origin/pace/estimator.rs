@@ -15,7 +15,9 @@ static EXPECTED_PROOF: K = k("EXPECTED_PROOF", 6.0);
 /// estimate rests on, so that a rough estimate is tried again soon,
 static PLATEAU_PER_SAMPLE: K = k("PLATEAU_PER_SAMPLE", 1.0);
 /// and at most this many for each request that the wave has cost.
-static PLATEAU_PER_LOSS: K = k("PLATEAU_PER_LOSS", 30.0);
+static PLATEAU_PER_LOSS: K = k("PLATEAU_PER_LOSS", 50.0);
+/// The pace starts this share below what is proven.
+static HEADROOM: K = k("HEADROOM", 0.03);
 static MIN_SECONDS: K = k("MIN_SECONDS", 1.0);
 static MIN_PLATEAU: K = k("MIN_PLATEAU", 5.0);
 /// One request a minute, so that a queue always moves.
@@ -36,7 +38,7 @@ pub(super) struct Evidence {
 impl Evidence {
     /// Takes in the fate of a request that no limit can have rejected.
     #[inline]
-    pub(super) fn learn_strays(&mut self, is_rejected: bool) {
+    fn learn_strays(&mut self, is_rejected: bool) {
         self.strays += (f64::from(is_rejected) - self.strays) / *STRAY_MEMORY;
     }
 
@@ -51,11 +53,13 @@ impl Evidence {
         // Rejections come back first, so the requests in between count as accepted. One that
         // proves not to have been is taken back.
         let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
-        self.score = (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
+        self.score =
+            (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
         (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1);
         let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
         if is_shown {
-            (self.score, self.unexplained) = (0.0, 0);
+            // Limits that keep showing where none was expected are strays that come in runs.
+            self.settle(!is_expected);
         }
         is_shown
     }
@@ -64,20 +68,24 @@ impl Evidence {
     pub(super) fn on_accept(&mut self, number: u64) {
         self.learn_strays(false);
         if self.unexplained > 0 && self.is_clear_at(number) {
-            (0..std::mem::take(&mut self.unexplained)).for_each(|_| self.learn_strays(true));
+            self.settle(true);
         }
+    }
+
+    fn settle(&mut self, were_strays: bool) {
+        (0..self.unexplained * u32::from(were_strays)).for_each(|_| self.learn_strays(true));
+        (self.score, self.unexplained) = (0.0, 0);
     }
 }
 
 /// The time from the end of one wave of rejections to the end of the next.
-#[derive(Debug)]
 pub(super) struct Cycle {
     pub(super) accepted: f64,
+    /// The requests that had to wait. The others show only our own demand.
+    pub(super) delayed: f64,
     pub(super) seconds: f64,
     /// The pace that met the wave. `None` if it was delaying nothing.
     pub(super) pace: Option<f64>,
-    /// The wave went on while requests left one at a time, which a bucket would have let through.
-    pub(super) was_repeated: bool,
     pub(super) rejections: f64,
     /// The seconds that the wave lasted.
     pub(super) stall: f64,
@@ -87,9 +95,18 @@ pub(super) struct Cycle {
 pub(super) struct Estimate {
     /// The highest rate that the server has lately been seen to sustain.
     pub(super) proven: f64,
-    pub(super) limit: f64,
-    /// The requests until the pace has climbed back to the limit.
+    /// Halfway from there to the pace that was rejected.
+    pub(super) guess: f64,
+    /// The requests in which the pace climbs from the one to the other.
     pub(super) plateau: f64,
+}
+
+impl Estimate {
+    /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
+    pub(super) fn pace(&self, progress: f64) -> f64 {
+        let climb = *HEADROOM + (self.guess / self.proven).ln();
+        self.proven * (climb * progress.powi(3) - *HEADROOM).exp()
+    }
 }
 
 /// The estimate after another cycle. `None` if nothing has measured a rate yet.
@@ -97,19 +114,13 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     // The mean is only a lower bound: it may be our own demand, or our own pace.
     let mean = (cycle.accepted.max(1.0) / cycle.seconds).max(MIN_RATE);
     let Some(pace) = cycle.pace else {
-        let known = known?;
-        return Some(Estimate {
-            proven: known.proven.max(mean),
-            limit: known.limit.max(mean), ..known
-        });
+        return known.map(|it| Estimate { proven: it.proven.max(mean), guess: it.guess.max(mean), ..it });
     };
     let stands = |proven: &f64| pace > *proven;
     let proven = known.map(|it| it.proven).filter(stands).unwrap_or(0.0).max(mean).min(pace);
-    let limit = if cycle.was_repeated { proven } else { (proven * pace).sqrt() };
-    let loss = cycle.rejections + cycle.stall * limit;
-    let plateau =
-        (*PLATEAU_PER_SAMPLE * cycle.accepted).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(limit * *MIN_SECONDS);
-    Some(Estimate { proven, limit, plateau })
+    let loss = cycle.rejections + cycle.stall * proven;
+    let plateau = (*PLATEAU_PER_SAMPLE * cycle.delayed).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(proven * *MIN_SECONDS);
+    Some(Estimate { proven, guess: (proven * pace).sqrt(), plateau })
 }
 
 /// A count that fades over `SECONDS`, and so measures a rate.

@@ -21,13 +21,13 @@ use window::Window;
 static START_RATE: K = k("START_RATE", 8.0);
 /// What each request adds to the rate in a search, up to a quarter of it.
 static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
-/// The pace starts this share below the limit.
-static HEADROOM: K = k("HEADROOM", 0.03);
 /// It climbs this many times as fast while the queue grows or callers give up.
 static BURST_SHARE: K = k("BURST_SHARE", 0.8);
+
+static LATE: K = k("LATE", 3.0);
 static DBG: K = k("DBG", 0.0);
-static HASTE: K = k("HASTE", 4.0);
-static CLIMB_POWER: K = k("CLIMB_POWER", 3.0);
+static HASTE: K = k("HASTE", 1.0);
+
 /// At this multiple of the estimate the limit is gone, and a search begins.
 static GONE: K = k("GONE", 2.0);
 /// The backlog of an outage leaves at this multiple of the usual rate.
@@ -56,7 +56,7 @@ struct Wave {
     /// The pace, or else what was being accepted.
     rate: f64,
     was_paced: bool,
-    was_repeated: bool,
+    
     lead: f64,
     rejections: f64,
     /// The request that is finding out whether it is over.
@@ -72,8 +72,8 @@ pub(super) struct Sent {
     /// The requests in flight, with this one.
     in_flight: u32,
     was_paced: bool,
-    /// It left slower than the estimate, so only a stray can have rejected it.
-    was_safe: bool,
+    /// It left at a pace above any estimate, to find the limit.
+    was_probing: bool,
 }
 
 /// How hard the callers press.
@@ -96,12 +96,13 @@ pub(super) struct Pace {
     in_flight: u32,
     /// When the last wave ended, and the requests accepted since.
     cycle: Option<(f64, f64)>,
+    /// Those of them that had to wait.
+    delayed: f64,
     /// How far the accepted requests are ahead of the estimate, and when the last one left.
     lead: (f64, f64),
     /// The requests that the server takes at once after a lull.
     burst: f64,
-    /// A batch keeps the queue at one length. This is the most that it can be, while it has not emptied.
-    batch_size: Option<usize>,
+    
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -114,6 +115,11 @@ impl Pace {
     #[inline]
     pub(super) fn is_open(&self) -> bool {
         matches!(self.state, State::Open)
+    }
+
+    #[inline]
+    pub(super) fn is_returning(&self) -> bool {
+        matches!(self.state, State::Return { .. })
     }
 
     #[inline]
@@ -139,11 +145,13 @@ impl Pace {
             State::Wave(Wave { rate, .. })
             | State::Search { rate, .. }
             | State::Return { rate, .. } => rate,
-            // The curve of CUBIC (RFC 9438), but in proportion to the limit.
-            State::Steady { estimate, progress } => {
-                estimate.limit * (*HEADROOM * (progress.powf(*CLIMB_POWER) - 1.0)).exp()
-            }
+            State::Steady { estimate, progress } => estimate.pace(progress),
         }
+    }
+
+    /// The share of rejections that no pace has cured.
+    pub(super) fn strays(&self) -> f64 {
+        self.evidence.strays
     }
 
     /// The earliest time that the rate allows.
@@ -175,9 +183,9 @@ impl Pace {
             State::Search { until, .. } if now >= until && self.estimate.is_none() => self.forget(),
             State::Return { until, .. } if now >= until => self.forget(),
             State::Steady { estimate, .. }
-                if now - self.last_event > *MEMORY + estimate.plateau / estimate.limit =>
+                if now - self.last_event > *MEMORY + estimate.plateau / estimate.proven =>
             {
-                self.search_from(estimate.limit, now);
+                self.search_from(estimate.proven, now);
             }
             _ => {}
         }
@@ -233,7 +241,8 @@ impl Pace {
             number: self.sent.max(1),
             in_flight: self.in_flight,
             was_paced: false,
-            was_safe: false };
+            was_probing: false,
+        };
         if !self.is_open() {
             self.pace(demand, &mut sent, pressure, now);
         }
@@ -243,30 +252,32 @@ impl Pace {
     fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
         let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
         let due = self.spacing.due(demand.stage, interval);
-        sent.was_paced = demand.since < now && now - due < interval.max(0.01);
+        sent.was_paced = demand.since < now && now - due < (*LATE * interval).max(0.01);
         self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
         self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
+        self.delayed += weight * f64::from(sent.was_paced);
+        self.window.take_if(|it| pressure.are_giving_up || pressure.queued > it.callers);
         let leak =
-            self.estimate.map_or(1.0 / interval * weight, |it| it.limit) * (now - self.lead.1);
+            self.estimate.map_or(1.0 / interval * weight, |it| it.proven) * (now - self.lead.1);
         self.lead = ((self.lead.0 - leak).max(0.0) + weight, now);
 
         // If the rate rose while a wider window was tried, a rejection would fit both.
         let climbs =
             sent.was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
-        self.batch_size.take_if(|size| pressure.queued > *size || !sent.was_paced);
-        let haste = if self.batch_size.is_none() || pressure.are_giving_up { *HASTE } else { 1.0 };
+        let haste = if pressure.are_giving_up { *HASTE } else { 1.0 };
         match &mut self.state {
             State::Wave(wave) => wave.scout = Some(now),
             State::Search { rate, .. } if climbs => {
                 *rate += weight * SEARCH_GROWTH.min(*rate / 4.0);
+                sent.was_probing = true;
             }
             State::Steady { estimate, progress } if climbs => {
                 *progress += weight * haste / estimate.plateau;
-                let Estimate { limit, proven, .. } = *estimate;
-                sent.was_safe = self.total_rate() < proven;
-                if self.total_rate() > *GONE * limit {
+                let rate = estimate.pace(*progress);
+                sent.was_probing = rate > estimate.proven;
+                if rate > *GONE * estimate.guess {
                     self.estimate = None;
-                    self.search_from(*GONE * limit, now);
+                    self.search_from(rate, now);
                 }
             }
             _ => {}
@@ -306,7 +317,8 @@ impl Pace {
         let weight = 1.0 + self.peer_weight;
         self.recent.add(-weight, now);
         self.usual.add(-1.0, now);
-        let is_of_this_cycle = self.cycle.is_none_or(|(began, _)| sent_at >= began);
+        if *DBG > 1.0 { println!("  rej {now:.2} rep{} open{} wave{} {:?} fl{}", traits.is_repeat(), self.is_open(), self.is_in_wave(), self.window, sent.in_flight); }
+ let is_of_this_cycle = self.cycle.is_none_or(|(began, _)| sent_at >= began);
         if sent.number > 0 && is_of_this_cycle {
             self.cycle.iter_mut().for_each(|(_, accepted)| *accepted -= weight);
             self.lead.0 -= weight;
@@ -324,17 +336,14 @@ impl Pace {
                 wave.lead -= weight;
                 self.window = self.window.map(|_| Window::new(self.in_flight));
             } else {
-                wave.was_repeated |= wave.scout.take().is_some();
+                wave.scout = None;
             }
             return !traits.is_repeat();
         }
         // Requests overtake each other, so a later one may have taken its slot.
         let in_flight = sent.in_flight.max(self.in_flight + 1);
         self.window = self.window.and_then(|window| window.after_rejection(in_flight));
-        let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_paced);
-        if is_wave && sent.was_safe {
-            self.evidence.learn_strays(true);
-        }
+        let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
         if is_wave {
             self.begin_wave(sent, now - sent_at, now);
         } else {
@@ -367,7 +376,7 @@ impl Pace {
             began: now,
             rate: if self.is_open() { accepted.max(*START_RATE) } else { self.total_rate() },
             was_paced: sent.was_paced,
-            was_repeated: false,
+            
             lead: self.lead.0,
             rejections: 1.0,
             scout: None,
@@ -382,17 +391,34 @@ impl Pace {
                 accepted: accepted - weight,
                 seconds: (end - began).max(1e-3),
                 pace: wave.was_paced.then_some(wave.rate),
-                was_repeated: wave.was_repeated,
+                delayed: self.delayed,
                 rejections: wave.rejections,
                 stall: end - wave.began,
             };
             self.estimate = revise(self.estimate, &cycle);
-            if *DBG > 0.0 { println!("{end:.2} n{:.0} s{:.2} pace{:.1?} rep{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}", cycle.accepted, cycle.seconds, cycle.pace, cycle.was_repeated as u8, cycle.rejections, cycle.stall, self.estimate.map(|e| (e.proven, e.limit, e.plateau)), wave.lead, self.evidence.strays, pressure.queued, self.scope, self.window.map(|w| w.size())); }
+            if *DBG > 0.0 {
+                println!(
+                    "{end:.2} n{:.0} s{:.2} pace{:.1?} d{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}",
+                    cycle.accepted,
+                    cycle.seconds,
+                    cycle.pace,
+                    cycle.delayed,
+                    cycle.rejections,
+                    cycle.stall,
+                    self.estimate.map(|e| (e.proven, e.guess, e.plateau)),
+                    wave.lead,
+                    self.evidence.strays,
+                    pressure.queued,
+                    self.scope,
+                    self.window.map(|w| w.size())
+                );
+            }
         }
         // A wave in a burst shows its size. A paced one may have found the bucket part empty.
         self.burst = wave.lead.max(if wave.was_paced { self.burst } else { 0.0 });
-        self.batch_size = Some(pressure.queued + self.in_flight as usize + wave.rejections as usize + 1);
-        (self.cycle, self.lead) = (Some((end, weight)), (0.0, end));
+        let callers = pressure.queued + self.in_flight as usize + wave.rejections as usize + 1;
+        (self.cycle, self.lead, self.delayed) = (Some((end, weight)), (0.0, end), 0.0);
+        self.window.iter_mut().for_each(|it| it.callers = callers);
         self.spacing.restart(end);
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
@@ -432,13 +458,7 @@ impl Pace {
         let rate = rate.clamp(estimator::MIN_RATE, 1e9);
         self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
         (self.cycle, self.window) = (Some((now, 0.0)), None);
-        self.estimate = plateau.map(|plateau| {
-            let limit = rate * HEADROOM.exp();
-            Estimate {
-                proven: self.estimate.map_or(0.0, |it| it.proven.min(limit)),
-                limit, plateau: plateau.max(1.0),
-            }
-        });
+        self.estimate = plateau.map(|plateau| Estimate { proven: rate, guess: rate, plateau: plateau.max(1.0) });
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
             None => self.search_from(rate, now),

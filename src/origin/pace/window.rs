@@ -11,6 +11,7 @@ const PROOF: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
+    pub(super) callers: usize,
     /// A number in flight that the server has taken.
     proven: u32,
     /// The highest that `proven` has been.
@@ -30,6 +31,7 @@ impl Window {
     pub(super) fn new(in_flight: u32) -> Self {
         let proven = in_flight.max(1);
         Self {
+            callers: usize::MAX,
             proven,
             peak: proven,
             step: 1,
