@@ -25,6 +25,8 @@ static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
 static BURST_SHARE: K = k("BURST_SHARE", 0.8);
 
 static LATE: K = k("LATE", 3.0);
+static PRESS: K = k("PRESS", 1.0);
+static FLOOR: K = k("FLOOR", 0.0);
 static DBG: K = k("DBG", 0.0);
 static HASTE: K = k("HASTE", 1.0);
 
@@ -180,7 +182,7 @@ impl Pace {
             {
                 self.end_wave(wave, pressure);
             }
-            State::Search { until, .. } if now >= until && self.estimate.is_none() => self.forget(),
+            State::Search { until, .. } if now >= until && self.estimate.is_none() && pressure.queued == 0 => self.forget(),
             State::Return { until, .. } if now >= until => self.forget(),
             State::Steady { estimate, .. }
                 if now - self.last_event > *MEMORY + estimate.plateau / estimate.proven =>
@@ -230,7 +232,8 @@ impl Pace {
     #[inline]
     pub(super) fn on_send(&mut self, demand: &Demand, pressure: Pressure, now: f64) -> Sent {
         let weight = 1.0 + self.peer_weight;
-        self.recent.add(weight, now);
+ if pressure.are_giving_up { self.evidence.strays = self.evidence.strays.max(*FLOOR); }
+ self.recent.add(weight, now);
         self.usual.add(1.0, now);
         if !self.scope.contains(demand.traits) {
             return Sent::default();
@@ -274,7 +277,7 @@ impl Pace {
             State::Steady { estimate, progress } if climbs => {
                 *progress += weight * haste / estimate.plateau;
                 let rate = estimate.pace(*progress);
-                sent.was_probing = rate > estimate.proven;
+                sent.was_probing = rate > estimate.proven * if pressure.are_giving_up { *PRESS } else { 1.0 };
                 if rate > *GONE * estimate.guess {
                     self.estimate = None;
                     self.search_from(rate, now);
