@@ -15,10 +15,11 @@ use crate::telemetry::OpenCircuit;
 /// that nothing is accepted.
 const CONFIRMING_ROUNDS: f64 = 3.0;
 /// The seconds between probes before any growth,
-static FIRST_SPACING: K = k("FIRST_SPACING", 0.07);
+static FIRST_SPACING: K = k("FIRST_SPACING", 0.035);
 /// which grows by this factor with each round, and twice as fast within a named wait,
-static SPACING_GROWTH: K = k("SPACING_GROWTH", 1.5);
+static SPACING_GROWTH: K = k("SPACING_GROWTH", 1.75);
 static FAILING_GROWTH: K = k("FAILING_GROWTH", 1.125);
+static NAMED_GROWTH: K = k("NAMED_GROWTH", 2.75);
 static ORDINARY: K = k("ORDINARY", 0.1);
 /// up to this much. Rejections count against their client, so those probes are rarer.
 const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
@@ -55,6 +56,8 @@ pub(super) struct Setback {
     pub(super) wait: Option<f64>,
     /// The share of such requests that are rejected at any pace.
     pub(super) strays: f64,
+    /// Callers are giving up, so a late probe loses calls.
+    pub(super) is_urgent: bool,
 }
 
 /// What it means to the breaker.
@@ -111,6 +114,8 @@ pub(super) struct Restraint {
     pub(super) since: f64,
     pub(super) is_circuit: bool,
     pub(super) is_confirmed: bool,
+    /// Other requests have been accepted since it began, and no wait is named.
+    pub(super) is_set_apart: bool,
     /// The end of a named wait, if requests like this one have been turned away under it.
     pub(super) named_until: Option<f64>,
 }
@@ -178,6 +183,7 @@ impl Outage {
             scope: self.scope.for_attempts_like(demand.traits),
             since: self.since,
             is_circuit: circuit.is_some(),
+            is_set_apart: false,
             is_confirmed,
             named_until: is_bound.then_some(self.named_until),
         })
@@ -208,8 +214,12 @@ impl Outage {
         } else {
             MAX_SPACING_WHILE_REJECTING
         };
-        let steps = rounds.count * if is_named { 2.0 } else { 1.0 };
-        let spacing = (*FIRST_SPACING * if is_failing { *FAILING_GROWTH } else { *SPACING_GROWTH }.powf(steps)).min(longest);
+        let growth = match self.latest {
+            Some(latest) if is_failing || latest.is_urgent => *FAILING_GROWTH,
+            _ if is_named => *NAMED_GROWTH,
+            _ => *SPACING_GROWTH,
+        };
+        let spacing = (*FIRST_SPACING * growth.powf(rounds.count)).min(longest);
         let due = rounds.latest + spacing;
         let due = if is_named { due.min(self.named_until) } else { due };
         let wait =
@@ -355,7 +365,8 @@ impl Outages {
     ) -> Option<Restraint> {
         let outage = &self.all[place];
         if outage.scope.contains(demand.traits) {
-            return outage.restraint(demand, thresholds, now);
+            let is_set_apart = !self.is_growing(place) && outage.named_until <= now;
+            return outage.restraint(demand, thresholds, now).map(|it| Restraint { is_set_apart, ..it });
         }
         // A new wait may cover more than it has shown, so other requests find out one at a time.
         let is_in_doubt = !outage.scope.is_apart_from(Scope::group(demand.traits))
@@ -370,6 +381,7 @@ impl Outages {
             since,
             is_circuit: false,
             is_confirmed: false,
+ is_set_apart: false,
             named_until: None,
         })
     }
@@ -459,6 +471,12 @@ impl Outages {
             ..Outage::new(scope, 1.0, now)
         });
         self.is_last_growing = false;
+    }
+
+    /// Whether only probes are being sent.
+    #[inline]
+    pub(super) fn is_total(&self) -> bool {
+        self.is_last_growing && self.all.last().is_some_and(Outage::is_confirmed)
     }
 
     fn is_growing(&self, place: usize) -> bool {

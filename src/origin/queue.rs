@@ -15,7 +15,7 @@ use std::task::Waker;
 /// The seconds that a waiter may leave its turn unused. It may be a future that its owner has set
 /// aside, so it then loses its place in line until it is polled again.
 const GRACE: f64 = 0.002;
-/// The most waiters that lose their place at once. The number doubles while none takes its turn.
+/// The most waiters that lose their place at once. The number grows while none takes its turn.
 const MAX_PASSED_OVER: usize = 64;
 /// One turn in so many is offered to the next lower priority.
 const SHARE_OF_LOWER: u64 = 8;
@@ -125,6 +125,8 @@ pub(super) struct Queue {
     watcher: Option<Place>,
     passed_over: usize,
     newest_first_until: f64,
+    /// The oldest may be rejected for what they are, so a probe is the newest.
+    pub(super) is_probing: bool,
     /// To be woken once the lock is released.
     pub(super) woken: Vec<Waker>,
 }
@@ -288,7 +290,7 @@ impl Queue {
     fn order(&self, now: f64) -> Order {
         let is_offered = |every: u64| u8::from(self.served % every == every - 1);
         let rank = 1 + is_offered(SHARE_OF_LOWER) + is_offered(SHARE_OF_LOWER.pow(2));
-        Order { rank, is_newest_first: now < self.newest_first_until }
+        Order { rank, is_newest_first: self.is_probing || now < self.newest_first_until }
     }
 
     /// A line that waits for a quota. A costly request would starve there if cheap ones went ahead.
@@ -301,7 +303,7 @@ impl Queue {
 
     /// Takes waiters that leave their turn unused out of line, as far as the one that has noticed.
     fn pass_over(&mut self, noticer: Place, delay: impl Fn(&Demand) -> Option<Delay>, now: f64) {
-        self.passed_over = (2 * self.passed_over).clamp(1, MAX_PASSED_OVER);
+        self.passed_over = (8 * self.passed_over).clamp(1, MAX_PASSED_OVER);
         for _ in 0..self.passed_over {
             let Some((called, _)) = self.called.filter(|(called, _)| *called != noticer) else {
                 break;

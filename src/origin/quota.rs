@@ -158,6 +158,18 @@ impl Count {
         }
     }
 
+    /// Forgets the requests up to this number, and returns their units.
+    fn note_reported(&mut self, number: u64) -> f64 {
+        let mut units = 0.0;
+        while let Some(&(_, cost)) = self.unreported.front().filter(|it| it.0 <= number) {
+            self.unreported.pop_front();
+            units += cost;
+        }
+        self.unreported_units =
+            if self.unreported.is_empty() { 0.0 } else { self.unreported_units - units };
+        units
+    }
+
     /// Whether a later request found more than this count can have had.
     fn is_contradicted_by(&self, report: &Report) -> bool {
         let tolerance = 1.0 + TOLERANCE * report.full;
@@ -179,13 +191,7 @@ impl Count {
         let (latest, peak) = (self.latest, self.peak);
         // Answers overtake each other, so only a lower figure from an earlier request is news.
         let is_later = report.sent_at > latest.sent_at;
-        let mut units = 0.0;
-        while let Some(&(_, cost)) = self.unreported.front().filter(|it| it.0 <= report.number) {
-            self.unreported.pop_front();
-            units += cost;
-        }
-        self.unreported_units =
-            if self.unreported.is_empty() { 0.0 } else { self.unreported_units - units };
+        let units = self.note_reported(report.number);
         // A rejected request takes nothing. Learning from it would lower the cost, and so draw the next.
         self.spent.1 += if is_success { units } else { 0.0 };
         if !is_later && report.remaining >= latest.remaining {
@@ -284,8 +290,12 @@ impl Quotas {
                 count.unreported.clear();
                 count.unreported_units = 0.0;
             }
-            // Requests that look alike do not all draw on it, or it is gone.
             let is_mentioned = answer.quotas.iter().any(|quota| is_named(count, quota));
+            // Where two counts cover a request, one has taken its report.
+            if is_mentioned && count.covers(demand) {
+                count.note_reported(answer.number);
+            }
+            // Requests that look alike do not all draw on it, or it is gone.
             if answer.is_success && !is_mentioned && count.covers(demand) {
                 count.doubted_until = now + DOUBT;
             }

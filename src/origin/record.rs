@@ -361,7 +361,7 @@ impl Record {
         let failure = failure.filter(|_| demand.is_broken_off);
         if is_rejection || failure.is_some() {
             let kind = failure.or(report.failure).unwrap_or(SetbackKind::Answer);
-            let setback = Setback { traits, sent_at, kind, is_rejection, wait, strays: self.pace.strays() };
+            let setback = Setback { traits, sent_at, kind, is_rejection, wait, strays: self.pace.strays(), is_urgent: pressure.are_giving_up };
             self.on_setback(setback, demand.is_broken_off, &mut changes, now);
         } else if report.is_accepted || report.is_up && report.failure.is_none() {
             self.on_accept(demand, ticket, report.is_accepted, pressure, &mut changes, now);
@@ -470,7 +470,7 @@ impl Record {
         if is_accepted {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
             self.latency += weight * (now - sent_at + ROUNDING - self.latency);
-            self.pace.on_accept(traits, ticket.paced, sent_at, pressure);
+            self.pace.on_accept(ticket.paced, sent_at, pressure);
             self.budget.refund(*EARN);
         }
         if self.last_accepted.is_none_or(|(latest, _)| sent_at >= latest) {
@@ -480,14 +480,17 @@ impl Record {
             let lasted = now - outage.since;
             (changes.circuit, changes.ended_outage) = (Some(None), Some(lasted));
             let usual = self.rate_before.max(pressure.queued as f64 / lasted.max(1.0));
-            self.pace.on_return(outage.scope, usual, lasted, now);
+            // If an earlier request was served all along, the server was only full.
+            if sent_at >= outage.since {
+                self.pace.on_return(outage.scope, usual, lasted, now);
+            }
         }
     }
 
     /// Counts a cut body or a "try elsewhere".
     pub(super) fn doubt(&mut self, traits: Traits, sent_at: f64, now: f64) {
         let setback =
-            Setback { traits, sent_at, kind: SetbackKind::Broken, is_rejection: false, wait: None, strays: 0.0 };
+            Setback { traits, sent_at, kind: SetbackKind::Broken, is_rejection: false, wait: None, strays: 0.0, is_urgent: false };
         self.doubts.on_setback(setback, Some(&self.settings.thresholds), now);
     }
 

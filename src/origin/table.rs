@@ -74,7 +74,8 @@ impl State {
         now: f64,
     ) -> Changes {
         let changes = self.record.on_report(demand, ticket, report, self.queue.pressure(now), now);
-        if changes.is_stricter {
+        self.queue.is_probing = self.record.outages.is_total();
+ if changes.is_stricter {
             self.wake_the_refused(now);
         }
         if let Some(lasted) = changes.ended_outage.filter(|lasted| *lasted > *LONG_OUTAGE) {

@@ -2,6 +2,8 @@
 
 use super::demand::{Demand, Stage};
 use super::outage::Outage;
+use super::{K,k};
+static FORGET: K = k("FORGET", 1.0);
 use super::queue::{Place, Turn};
 use super::record::{ROUNDING, Record, Ticket};
 use super::table::{Origin, State, seconds};
@@ -98,6 +100,8 @@ pub(super) fn check(
         record.restraint(demand, now).filter(|it| it.is_confirmed && it.probe_at > now + ROUNDING)
     {
         let (patience, waiting_since) = demand.outage_wait;
+        // While the rest of the origin works, calls that wait in turn would take up all of a batch's tasks.
+        let waiting_since = if outage.is_set_apart { 0.0 } else { waiting_since };
         let gives_up_at = outage.since.max(waiting_since) + patience;
         if now + ROUNDING >= gives_up_at
             && (outage.is_circuit || outage.named_until.is_none() || patience > 0.0)
@@ -276,6 +280,10 @@ impl Drop for Waiter {
             let is_overloaded = !record.pace.is_returning() && !record.outages.iter().any(Outage::was_open);
             if is_overloaded && self.demand.latest.is_none_or(|latest| now < latest) {
                 queue.note_giving_up(now - self.demand.since, now);
+                // The pace has cost a call and now has nothing to do, so the load was no overload.
+                if (queue.len() == 0 || *FORGET > 1.0) && self.reason == Activity::LearnedLimit && *FORGET > 0.0 {
+                    record.pace.forget();
+                }
             }
         });
     }

@@ -23,6 +23,11 @@ static MIN_PLATEAU: K = k("MIN_PLATEAU", 5.0);
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 
+/// More than any process sends, so that the arithmetic stays finite.
+pub(super) const MAX_RATE: f64 = 1e7;
+static PRIOR: K = k("PRIOR", 10.0);
+
+
 /// Tells a limit's rejections from strays: Page's CUSUM test over the results in the order of
 /// sending, between the known share of strays and a share halfway from that to all.
 #[derive(Default)]
@@ -32,16 +37,10 @@ pub(super) struct Evidence {
     /// The highest number among the rejected requests.
     latest: u64,
     /// The rejections behind the score. They were strays if it drains away.
-    unexplained: u32,
+    unexplained: f64,
 }
 
 impl Evidence {
-    /// Takes in the fate of a request that no limit can have rejected.
-    #[inline]
-    fn learn_strays(&mut self, is_rejected: bool) {
-        self.strays += (f64::from(is_rejected) - self.strays) / *STRAY_MEMORY;
-    }
-
     /// Whether the rejections before this request have been outweighed by acceptances.
     pub(super) fn is_clear_at(&self, number: u64) -> bool {
         self.score <= number.saturating_sub(self.latest + 1) as f64 * LN_2
@@ -49,13 +48,17 @@ impl Evidence {
 
     /// Takes in the rejection of the request with this number, and says whether a limit has shown.
     pub(super) fn shows_limit(&mut self, number: u64, is_expected: bool) -> bool {
-        let strays = self.strays.max(*MIN_STRAYS);
         // Rejections come back first, so the requests in between count as accepted. One that
         // proves not to have been is taken back.
         let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
-        self.score =
-            (self.score - accepted * LN_2).max(0.0) + ((1.0 + strays) / (2.0 * strays)).ln();
-        (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1);
+        self.score -= accepted * LN_2;
+        if self.score <= 0.0 {
+            self.settle(true);
+        }
+        self.strays *= (-accepted.max(0.0) / *STRAY_MEMORY).exp();
+        let strays = self.strays.max(*MIN_STRAYS);
+        self.score += ((1.0 + strays) / (2.0 * strays)).ln();
+        (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1.0);
         let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
         if is_shown {
             // Limits that keep showing where none was expected are strays that come in runs.
@@ -64,17 +67,11 @@ impl Evidence {
         is_shown
     }
 
-    #[inline]
-    pub(super) fn on_accept(&mut self, number: u64) {
-        self.learn_strays(false);
-        if self.unexplained > 0 && self.is_clear_at(number) {
-            self.settle(true);
-        }
-    }
-
     fn settle(&mut self, were_strays: bool) {
-        (0..self.unexplained * u32::from(were_strays)).for_each(|_| self.learn_strays(true));
-        (self.score, self.unexplained) = (0.0, 0);
+        if were_strays {
+            self.strays = 1.0 - (1.0 - self.strays) * (-self.unexplained / *STRAY_MEMORY).exp();
+        }
+        (self.score, self.unexplained) = (0.0, 0.0);
     }
 }
 
@@ -105,7 +102,7 @@ impl Estimate {
     /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
     pub(super) fn pace(&self, progress: f64) -> f64 {
         let climb = *HEADROOM + (self.guess / self.proven).ln();
-        self.proven * (climb * progress.powi(3) - *HEADROOM).exp()
+        (self.proven * (climb * progress.powi(3) - *HEADROOM).exp()).min(MAX_RATE)
     }
 }
 
@@ -116,11 +113,15 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     let Some(pace) = cycle.pace else {
         return known.map(|it| Estimate { proven: it.proven.max(mean), guess: it.guess.max(mean), ..it });
     };
-    let stands = |proven: &f64| pace > *proven;
-    let proven = known.map(|it| it.proven).filter(stands).unwrap_or(0.0).max(mean).min(pace);
+    let earlier = known.map_or(0.0, |Estimate { proven, .. }| {
+        // A short cycle says little, so it is pooled with a few requests at the old rate.
+        if pace > proven { proven } else { (*PRIOR + cycle.accepted) / (*PRIOR / proven + cycle.seconds) }
+    });
+    let proven = earlier.max(mean).min(pace).max(MIN_RATE);
+    let guess = (proven * pace).sqrt().max(proven);
     let loss = cycle.rejections + cycle.stall * proven;
     let plateau = (*PLATEAU_PER_SAMPLE * cycle.delayed).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(proven * *MIN_SECONDS);
-    Some(Estimate { proven, guess: (proven * pace).sqrt(), plateau })
+    Some(Estimate { proven, guess, plateau })
 }
 
 /// A count that fades over `SECONDS`, and so measures a rate.

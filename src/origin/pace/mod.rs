@@ -14,7 +14,7 @@ use super::outage::rejection_patience;
 use super::record::ROUNDING;
 use super::scope::{Scope, Traits};
 use super::{K, k};
-use estimator::{Cycle, Estimate, Evidence, Meter, revise};
+use estimator::{Cycle, Estimate, Evidence, MAX_RATE, Meter, revise};
 use window::Window;
 
 /// Where a search starts at the least. It delays light traffic by an eighth of a second.
@@ -25,10 +25,10 @@ static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
 static BURST_SHARE: K = k("BURST_SHARE", 0.8);
 
 static LATE: K = k("LATE", 3.0);
-static PRESS: K = k("PRESS", 1.0);
-static FLOOR: K = k("FLOOR", 0.0);
+
+
 static DBG: K = k("DBG", 0.0);
-static HASTE: K = k("HASTE", 1.0);
+static HASTE: K = k("HASTE", 4.0);
 
 /// At this multiple of the estimate the limit is gone, and a search begins.
 static GONE: K = k("GONE", 2.0);
@@ -232,7 +232,7 @@ impl Pace {
     #[inline]
     pub(super) fn on_send(&mut self, demand: &Demand, pressure: Pressure, now: f64) -> Sent {
         let weight = 1.0 + self.peer_weight;
- if pressure.are_giving_up { self.evidence.strays = self.evidence.strays.max(*FLOOR); }
+ 
  self.recent.add(weight, now);
         self.usual.add(1.0, now);
         if !self.scope.contains(demand.traits) {
@@ -271,16 +271,17 @@ impl Pace {
         match &mut self.state {
             State::Wave(wave) => wave.scout = Some(now),
             State::Search { rate, .. } if climbs => {
-                *rate += weight * SEARCH_GROWTH.min(*rate / 4.0);
+                *rate = (*rate + weight * SEARCH_GROWTH.min(*rate / 4.0)).min(MAX_RATE);
                 sent.was_probing = true;
             }
             State::Steady { estimate, progress } if climbs => {
                 *progress += weight * haste / estimate.plateau;
                 let rate = estimate.pace(*progress);
-                sent.was_probing = rate > estimate.proven * if pressure.are_giving_up { *PRESS } else { 1.0 };
-                if rate > *GONE * estimate.guess {
+                sent.was_probing = rate > estimate.proven;
+                let gone = *GONE * estimate.guess;
+                if rate > gone {
                     self.estimate = None;
-                    self.search_from(rate, now);
+                    self.search_from(gone, now);
                 }
             }
             _ => {}
@@ -297,15 +298,9 @@ impl Pace {
 
     #[inline]
     pub(super) fn on_accept(
-        &mut self,
-        traits: Traits,
-        sent: Sent,
-        sent_at: f64,
-        pressure: Pressure,
+        &mut self, sent: Sent, sent_at: f64, pressure: Pressure,
     ) {
-        if sent.number > 0 && !traits.is_repeat() && !self.is_in_wave() {
-            self.evidence.on_accept(sent.number);
-        }
+        
         if let Some(window) = self.window.as_mut().filter(|_| sent.number > 0) {
             window.on_accept(sent.in_flight);
         }
@@ -458,7 +453,7 @@ impl Pace {
     /// Goes on from another process's lesson.
     #[cfg(feature = "redis")]
     pub(super) fn adopt(&mut self, scope: Scope, rate: f64, plateau: Option<f64>, now: f64) {
-        let rate = rate.clamp(estimator::MIN_RATE, 1e9);
+        let rate = rate.clamp(estimator::MIN_RATE, MAX_RATE);
         self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
         (self.cycle, self.window) = (Some((now, 0.0)), None);
         self.estimate = plateau.map(|plateau| Estimate { proven: rate, guess: rate, plateau: plateau.max(1.0) });
