@@ -1,7 +1,15 @@
 //! What an origin's record knows of a request, and the extensions by which a user adds to that.
 
 use super::scope::Traits;
-use crate::util::hash;
+use crate::util::{clock, hash};
+use std::time::Duration;
+
+/// A timer set for a time in seconds may fire this much short of it, after conversion both ways.
+pub(super) const ROUNDING: f64 = 1e-7;
+
+pub(super) fn seconds(time: f64) -> Duration {
+    clock::scale(Duration::from_secs(1), time.max(0.0))
+}
 
 /// A request extension: how much the request takes from a quota that does not count requests,
 /// such as an LLM API's tokens.

@@ -3,9 +3,10 @@
 use super::demand::{Cost, Demand, Priority, Stage, Tenant};
 use super::permit::Permit;
 use super::queue::Place;
+use super::refusal::Refusal;
 use super::scope::Traits;
 use super::table::{Channel, KeyFn, Origin, State, Table};
-use super::waiter::{Refusal, Waiter};
+use super::waiter::Waiter;
 use crate::attempt::{
     Activity, ErrorClass, ErrorKind, Journey, Log, RetryOverride, Waiting, Work, has_content,
 };

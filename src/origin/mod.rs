@@ -14,6 +14,7 @@ mod permit;
 mod queue;
 mod quota;
 mod record;
+mod refusal;
 mod scope;
 #[cfg(feature = "redis")]
 mod shared;
@@ -27,17 +28,7 @@ pub use outage::CircuitState;
 pub use snapshot::OriginSnapshot;
 
 pub(crate) use gate::{Desk, Gate, Passage};
+pub(crate) use outage::Thresholds;
 pub(crate) use permit::BodyWatch;
-pub(crate) use record::{Limits, Thresholds};
+pub(crate) use record::Limits;
 pub(crate) use table::{Channel, KeyFn, Origin, Table};
-
-pub(crate) struct K(&'static str, f64, std::sync::OnceLock<f64>);
-impl std::ops::Deref for K {
-    type Target = f64;
-    fn deref(&self) -> &f64 {
-        self.2.get_or_init(|| std::env::var(self.0).map_or(self.1, |it| it.parse().unwrap()))
-    }
-}
-pub(crate) const fn k(name: &'static str, value: f64) -> K {
-    K(name, value, std::sync::OnceLock::new())
-}

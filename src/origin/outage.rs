@@ -5,22 +5,23 @@
 //! guess, so probes keep leaving and one acceptance within it ends the outage. An acceptance
 //! elsewhere shows that the trouble is no wider, and the outage is set apart to grow no more.
 
-use super::demand::Demand;
-use super::record::{ROUNDING, Thresholds};
+use super::demand::{Demand, ROUNDING};
 use super::scope::{Scope, Traits};
-use super::{K, k};
 use crate::telemetry::OpenCircuit;
 
 /// Rejections in a row, each of a request that left after the one before came back, that show
 /// that nothing is accepted.
 const CONFIRMING_ROUNDS: f64 = 3.0;
-/// The seconds between probes before any growth,
-static FIRST_SPACING: K = k("FIRST_SPACING", 0.035);
-/// which grows by this factor with each round, and twice as fast within a named wait,
-static SPACING_GROWTH: K = k("SPACING_GROWTH", 1.75);
-static FAILING_GROWTH: K = k("FAILING_GROWTH", 1.125);
-static NAMED_GROWTH: K = k("NAMED_GROWTH", 2.75);
-static ORDINARY: K = k("ORDINARY", 0.1);
+/// A round counts for less where strays are more common than this.
+const ORDINARY_STRAYS: f64 = 0.1;
+/// The seconds between probes. With each round they grow
+const FIRST_SPACING: f64 = 0.035;
+/// by this factor under failures, or while callers give up,
+const SLOW_GROWTH: f64 = 1.125;
+/// by this one under rejections,
+const GROWTH: f64 = 1.75;
+/// and by this one within a named wait,
+const NAMED_GROWTH: f64 = 2.75;
 /// up to this much. Rejections count against their client, so those probes are rarer.
 const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
 const MAX_SPACING_WHILE_REJECTING: f64 = 15.0;
@@ -32,6 +33,22 @@ const ORDINARY_FAILURES: f64 = 0.25;
 const MEMORY: f64 = 300.0;
 /// Outages set apart at one origin, and groups remembered in each.
 const MAX_KEPT: usize = 32;
+
+/// A breaker's settings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Thresholds {
+    pub(crate) failures: u32,
+    /// The seconds for which a circuit stays open at first, and at most.
+    pub(crate) intervals: (f64, f64),
+    /// If so, they also space the probes of callers who wait.
+    pub(crate) are_intervals_given: bool,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { failures: 10, intervals: (1.0, 15.0), are_intervals_given: false }
+    }
+}
 
 /// Whether a circuit lets requests through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -215,11 +232,11 @@ impl Outage {
             MAX_SPACING_WHILE_REJECTING
         };
         let growth = match self.latest {
-            Some(latest) if is_failing || latest.is_urgent => *FAILING_GROWTH,
-            _ if is_named => *NAMED_GROWTH,
-            _ => *SPACING_GROWTH,
+            Some(latest) if is_failing || latest.is_urgent => SLOW_GROWTH,
+            _ if is_named => NAMED_GROWTH,
+            _ => GROWTH,
         };
-        let spacing = (*FIRST_SPACING * growth.powf(rounds.count)).min(longest);
+        let spacing = (FIRST_SPACING * growth.powf(rounds.count)).min(longest);
         let due = rounds.latest + spacing;
         let due = if is_named { due.min(self.named_until) } else { due };
         let wait =
@@ -296,8 +313,9 @@ impl Outage {
     }
 }
 
+/// What one more rejection in a row is worth, from 0 to 1, at this share of strays.
 fn surprise(share: f64) -> f64 {
-    (share.min(0.9).ln() / ORDINARY.ln()).min(1.0)
+    (share.min(0.9).ln() / ORDINARY_STRAYS.ln()).min(1.0)
 }
 
 pub(super) fn rejection_patience(rejection_time: f64) -> f64 {
@@ -366,7 +384,9 @@ impl Outages {
         let outage = &self.all[place];
         if outage.scope.contains(demand.traits) {
             let is_set_apart = !self.is_growing(place) && outage.named_until <= now;
-            return outage.restraint(demand, thresholds, now).map(|it| Restraint { is_set_apart, ..it });
+            return outage
+                .restraint(demand, thresholds, now)
+                .map(|it| Restraint { is_set_apart, ..it });
         }
         // A new wait may cover more than it has shown, so other requests find out one at a time.
         let is_in_doubt = !outage.scope.is_apart_from(Scope::group(demand.traits))
@@ -381,7 +401,7 @@ impl Outages {
             since,
             is_circuit: false,
             is_confirmed: false,
- is_set_apart: false,
+            is_set_apart: false,
             named_until: None,
         })
     }

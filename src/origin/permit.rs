@@ -1,10 +1,10 @@
 //! A request that has left, until what became of it has been reported.
 
-use super::demand::Demand;
+use super::demand::{Demand, seconds};
 use super::holds::MAX_HOLD;
 use super::outage::SetbackKind;
 use super::record::{Changes, Report, Ticket};
-use super::table::{Origin, State, seconds};
+use super::table::{Origin, State};
 use crate::attempt::{ErrorKind, Health, Load, Outcome, StatusSet, is_failure};
 use crate::error::{Answer, attach_outcome};
 use crate::hint;

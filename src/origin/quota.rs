@@ -140,7 +140,7 @@ impl Count {
         // In a window that has something left, a request of unknown cost may go and ask.
         let is_sure = self.refills || demand.cost.is_some() || self.latest.remaining == 0.0;
         // A time that is as good as now keeps nothing back, and must not hide the requests in flight.
-        let now = now + super::record::ROUNDING;
+        let now = now + super::demand::ROUNDING;
         match (self.time_of(own), self.time_of(own + ahead)) {
             (alone, _) if alone > now && is_sure => Some(Shortage::Until(alone)),
             (_, together) if together > now && ahead > 0.0 => {

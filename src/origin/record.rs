@@ -1,12 +1,11 @@
 //! All that is known of one origin, and what follows from it for a request.
 
-use super::demand::{Demand, Stage};
+use super::demand::{Demand, ROUNDING, Stage};
 use super::holds::{Hold, Holds};
-use super::outage::{Outage, Outages, Restraint, Setback, SetbackKind};
+use super::outage::{Outage, Outages, Restraint, Setback, SetbackKind, Thresholds};
 use super::pace::{self, Pace, Pressure, Spacing};
 use super::quota::{self, Quotas, Shortage};
 use super::scope::{Scope, Traits};
-use super::{K, k};
 use crate::attempt::{Activity, StatusSet};
 use crate::backoff::MAX_RETRY_AFTER;
 use crate::hint::Quota;
@@ -14,14 +13,13 @@ use crate::telemetry::NOTABLY_LONGER;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A timer set for a time in seconds may fire this much short of it, after conversion both ways.
-pub(super) const ROUNDING: f64 = 1e-7;
 /// An answer is overdue after this many usual latencies, or seconds if that is more. It may never
 /// come, or never be read, so no request waits for another's answer for longer.
 const OVERDUE: (f64, f64) = (4.0, 2.0);
-/// Retries of timeouts that an origin can save up. Each acceptance and each second earns one.
-static EARN: K = k("EARN", 0.1);
-static MAX_BUDGET: K = k("MAX_BUDGET", 20.0);
+/// The part of a retry after a timeout that each acceptance earns. Each second earns a whole one,
+const EARNED: f64 = 0.1;
+/// and an origin can save up this many.
+const MAX_BUDGET: f64 = 20.0;
 
 /// A throttle's settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,22 +49,6 @@ impl Default for Limits {
             max_queue: 100_000,
             max_origins: 50_000,
         }
-    }
-}
-
-/// A breaker's settings.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Thresholds {
-    pub(crate) failures: u32,
-    /// The seconds for which a circuit stays open at first, and at most.
-    pub(crate) intervals: (f64, f64),
-    /// If so, they also space the probes of callers who wait.
-    pub(crate) are_intervals_given: bool,
-}
-
-impl Default for Thresholds {
-    fn default() -> Self {
-        Self { failures: 10, intervals: (1.0, 15.0), are_intervals_given: false }
     }
 }
 
@@ -311,7 +293,7 @@ impl Record {
         let is_probe = self.outages.on_send(demand, thresholds, now);
         self.doubts.on_send(demand, thresholds, now);
         if demand.needs_budget {
-            self.budget.take(Stage::Send, 1.0, *MAX_BUDGET, false, now);
+            self.budget.take(Stage::Send, 1.0, MAX_BUDGET, false, now);
         }
         if demand.is_throttled {
             self.take_given_slot(demand, now);
@@ -361,7 +343,15 @@ impl Record {
         let failure = failure.filter(|_| demand.is_broken_off);
         if is_rejection || failure.is_some() {
             let kind = failure.or(report.failure).unwrap_or(SetbackKind::Answer);
-            let setback = Setback { traits, sent_at, kind, is_rejection, wait, strays: self.pace.strays(), is_urgent: pressure.are_giving_up };
+            let setback = Setback {
+                traits,
+                sent_at,
+                kind,
+                is_rejection,
+                wait,
+                strays: self.pace.strays(),
+                is_urgent: pressure.are_giving_up,
+            };
             self.on_setback(setback, demand.is_broken_off, &mut changes, now);
         } else if report.is_accepted || report.is_up && report.failure.is_none() {
             self.on_accept(demand, ticket, report.is_accepted, pressure, &mut changes, now);
@@ -471,7 +461,7 @@ impl Record {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
             self.latency += weight * (now - sent_at + ROUNDING - self.latency);
             self.pace.on_accept(ticket.paced, sent_at, pressure);
-            self.budget.refund(*EARN);
+            self.budget.refund(EARNED);
         }
         if self.last_accepted.is_none_or(|(latest, _)| sent_at >= latest) {
             self.last_accepted = Some((sent_at, traits));
@@ -489,8 +479,15 @@ impl Record {
 
     /// Counts a cut body or a "try elsewhere".
     pub(super) fn doubt(&mut self, traits: Traits, sent_at: f64, now: f64) {
-        let setback =
-            Setback { traits, sent_at, kind: SetbackKind::Broken, is_rejection: false, wait: None, strays: 0.0, is_urgent: false };
+        let setback = Setback {
+            traits,
+            sent_at,
+            kind: SetbackKind::Broken,
+            is_rejection: false,
+            wait: None,
+            strays: 0.0,
+            is_urgent: false,
+        };
         self.doubts.on_setback(setback, Some(&self.settings.thresholds), now);
     }
 

@@ -1,8 +1,9 @@
 //! Shares holds and learned rates through Redis, in the background. `docs/redis.md` has the forms.
 
+use super::demand::seconds;
 use super::holds::{Hold, MAX_HOLD};
 use super::scope::Scope;
-use super::table::{Origin, State, Table, seconds};
+use super::table::{Origin, State, Table};
 use crate::store::{RedisStore, Sharing, script};
 use crate::telemetry;
 use crate::util::{lock, unique_bits};

@@ -1,13 +1,14 @@
 //! The bounded table of origins that all clones of a layer share, and each origin's lock and clock.
 
-use super::demand::Demand;
+use super::demand::{Demand, seconds};
 use super::hedging::Hedging;
 use super::holds::{Hold, MAX_HOLD};
+use super::outage::Thresholds;
 use super::queue::Queue;
-use super::record::{Changes, Limits, Record, Report, Settings, Thresholds, Ticket};
+use super::record::{Changes, Limits, Record, Report, Settings, Ticket};
+use super::refusal::check;
 use super::scope::Scope;
 use super::snapshot::OriginSnapshot;
-use super::waiter::check;
 use crate::telemetry::{self, Name, OriginName};
 use crate::util::origin::{origin, write_origin};
 use crate::util::{clock, hash, lock};
@@ -25,7 +26,7 @@ use tokio::time::Instant;
 /// For each origin that the table has room for, it keeps the ends of so many evicted origins' holds.
 const HOLDS_PER_ORIGIN: usize = 20;
 /// The backlog of an outage that has lasted this many seconds is served newest first.
-static LONG_OUTAGE: super::K = super::k("LONG_OUTAGE", 10.0);
+const LONG_OUTAGE: f64 = 10.0;
 
 pub(crate) type KeyFn = dyn Fn(&Parts) -> Option<String> + Send + Sync;
 
@@ -75,10 +76,10 @@ impl State {
     ) -> Changes {
         let changes = self.record.on_report(demand, ticket, report, self.queue.pressure(now), now);
         self.queue.is_probing = self.record.outages.is_total();
- if changes.is_stricter {
+        if changes.is_stricter {
             self.wake_the_refused(now);
         }
-        if let Some(lasted) = changes.ended_outage.filter(|lasted| *lasted > *LONG_OUTAGE) {
+        if let Some(lasted) = changes.ended_outage.filter(|lasted| *lasted > LONG_OUTAGE) {
             self.queue.note_giving_up(lasted, now);
         }
         #[cfg(feature = "redis")]
@@ -232,10 +233,6 @@ impl Origin {
             }
         })
     }
-}
-
-pub(super) fn seconds(time: f64) -> Duration {
-    clock::scale(Duration::from_secs(1), time.max(0.0))
 }
 
 fn is_hashed(key: &str) -> bool {

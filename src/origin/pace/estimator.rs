@@ -1,32 +1,27 @@
 //! What rejections say about a limit. Everything here is arithmetic on counts and times.
 
-use crate::origin::{K, k};
 use std::f64::consts::LN_2;
 
 /// The least share of stray rejections that is reckoned with.
-static MIN_STRAYS: K = k("MIN_STRAYS", 0.001);
+const MIN_STRAYS: f64 = 0.001;
 /// The share of strays is a mean over about this many requests.
-static STRAY_MEMORY: K = k("STRAY_MEMORY", 32.0);
+const STRAY_MEMORY: f64 = 32.0;
 /// The log-likelihood ratio at which rejections show a limit that nobody expected,
-static PROOF: K = k("PROOF", 9.0);
+const PROOF: f64 = 9.0;
 /// and one that the pace is climbing towards.
-static EXPECTED_PROOF: K = k("EXPECTED_PROOF", 6.0);
-/// The pace takes as many requests to climb back to the limit as this many times those that the
-/// estimate rests on, so that a rough estimate is tried again soon,
-static PLATEAU_PER_SAMPLE: K = k("PLATEAU_PER_SAMPLE", 1.0);
-/// and at most this many for each request that the wave has cost.
-static PLATEAU_PER_LOSS: K = k("PLATEAU_PER_LOSS", 50.0);
+const EXPECTED_PROOF: f64 = 6.0;
 /// The pace starts this share below what is proven.
-static HEADROOM: K = k("HEADROOM", 0.03);
-static MIN_SECONDS: K = k("MIN_SECONDS", 1.0);
-static MIN_PLATEAU: K = k("MIN_PLATEAU", 5.0);
+const HEADROOM: f64 = 0.03;
+/// A plateau has at most this many requests for each that the wave has cost,
+const PLATEAU_PER_LOSS: f64 = 60.0;
+/// and at least this many.
+const MIN_PLATEAU: f64 = 5.0;
+/// The requests that an old rate is worth beside a cycle that contradicts it.
+const PRIOR: f64 = 10.0;
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
-
 /// More than any process sends, so that the arithmetic stays finite.
 pub(super) const MAX_RATE: f64 = 1e7;
-static PRIOR: K = k("PRIOR", 10.0);
-
 
 /// Tells a limit's rejections from strays: Page's CUSUM test over the results in the order of
 /// sending, between the known share of strays and a share halfway from that to all.
@@ -55,11 +50,11 @@ impl Evidence {
         if self.score <= 0.0 {
             self.settle(true);
         }
-        self.strays *= (-accepted.max(0.0) / *STRAY_MEMORY).exp();
-        let strays = self.strays.max(*MIN_STRAYS);
+        self.strays *= (-accepted.max(0.0) / STRAY_MEMORY).exp();
+        let strays = self.strays.max(MIN_STRAYS);
         self.score += ((1.0 + strays) / (2.0 * strays)).ln();
         (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1.0);
-        let is_shown = self.score >= if is_expected { *EXPECTED_PROOF } else { *PROOF };
+        let is_shown = self.score >= if is_expected { EXPECTED_PROOF } else { PROOF };
         if is_shown {
             // Limits that keep showing where none was expected are strays that come in runs.
             self.settle(!is_expected);
@@ -69,7 +64,7 @@ impl Evidence {
 
     fn settle(&mut self, were_strays: bool) {
         if were_strays {
-            self.strays = 1.0 - (1.0 - self.strays) * (-self.unexplained / *STRAY_MEMORY).exp();
+            self.strays = 1.0 - (1.0 - self.strays) * (-self.unexplained / STRAY_MEMORY).exp();
         }
         (self.score, self.unexplained) = (0.0, 0.0);
     }
@@ -101,8 +96,8 @@ pub(super) struct Estimate {
 impl Estimate {
     /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
     pub(super) fn pace(&self, progress: f64) -> f64 {
-        let climb = *HEADROOM + (self.guess / self.proven).ln();
-        (self.proven * (climb * progress.powi(3) - *HEADROOM).exp()).min(MAX_RATE)
+        let climb = HEADROOM + (self.guess / self.proven).ln();
+        (self.proven * (climb * progress.powi(3) - HEADROOM).exp()).min(MAX_RATE)
     }
 }
 
@@ -111,16 +106,25 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     // The mean is only a lower bound: it may be our own demand, or our own pace.
     let mean = (cycle.accepted.max(1.0) / cycle.seconds).max(MIN_RATE);
     let Some(pace) = cycle.pace else {
-        return known.map(|it| Estimate { proven: it.proven.max(mean), guess: it.guess.max(mean), ..it });
+        return known.map(|it| Estimate {
+            proven: it.proven.max(mean),
+            guess: it.guess.max(mean),
+            ..it
+        });
     };
     let earlier = known.map_or(0.0, |Estimate { proven, .. }| {
         // A short cycle says little, so it is pooled with a few requests at the old rate.
-        if pace > proven { proven } else { (*PRIOR + cycle.accepted) / (*PRIOR / proven + cycle.seconds) }
+        if pace > proven {
+            proven
+        } else {
+            (PRIOR + cycle.accepted) / (PRIOR / proven + cycle.seconds)
+        }
     });
     let proven = earlier.max(mean).min(pace).max(MIN_RATE);
     let guess = (proven * pace).sqrt().max(proven);
     let loss = cycle.rejections + cycle.stall * proven;
-    let plateau = (*PLATEAU_PER_SAMPLE * cycle.delayed).min(*PLATEAU_PER_LOSS * loss).max(*MIN_PLATEAU).max(proven * *MIN_SECONDS);
+    // A rough estimate is tried again soon, but not more than once a second.
+    let plateau = cycle.delayed.min(PLATEAU_PER_LOSS * loss).max(MIN_PLATEAU).max(proven);
     Some(Estimate { proven, guess, plateau })
 }
 

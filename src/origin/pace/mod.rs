@@ -4,38 +4,35 @@
 //! throughput, whatever the pace, and a real limit soon shows as rejections in a row: a wave.
 
 mod estimator;
+mod rejection;
 mod spacing;
+mod wave;
 mod window;
 
 pub(super) use spacing::Spacing;
 
-use super::demand::{Demand, Stage};
-use super::outage::rejection_patience;
-use super::record::ROUNDING;
+use super::demand::{Demand, ROUNDING, Stage};
 use super::scope::{Scope, Traits};
-use super::{K, k};
-use estimator::{Cycle, Estimate, Evidence, MAX_RATE, Meter, revise};
+use estimator::{Estimate, Evidence, MAX_RATE, Meter};
+use wave::Wave;
 use window::Window;
 
 /// Where a search starts at the least. It delays light traffic by an eighth of a second.
-static START_RATE: K = k("START_RATE", 8.0);
+const START_RATE: f64 = 8.0;
 /// What each request adds to the rate in a search, up to a quarter of it.
-static SEARCH_GROWTH: K = k("SEARCH_GROWTH", 3.0);
-/// It climbs this many times as fast while the queue grows or callers give up.
-static BURST_SHARE: K = k("BURST_SHARE", 0.8);
-
-static LATE: K = k("LATE", 3.0);
-
-
-static DBG: K = k("DBG", 0.0);
-static HASTE: K = k("HASTE", 4.0);
-
+const SEARCH_GROWTH: f64 = 3.0;
+/// The share of a server's burst that a lull earns.
+const BURST_SHARE: f64 = 0.8;
+/// A request that leaves within this many slots of its own has waited for the pace.
+const LATE: f64 = 3.0;
+/// The pace climbs this many times as fast while callers give up.
+const HASTE: f64 = 4.0;
 /// At this multiple of the estimate the limit is gone, and a search begins.
-static GONE: K = k("GONE", 2.0);
+const GONE: f64 = 2.0;
 /// The backlog of an outage leaves at this multiple of the usual rate.
-static RETURN_FACTOR: K = k("RETURN_FACTOR", 2.4);
+const RETURN_FACTOR: f64 = 2.4;
 /// The seconds after which a search that has met no wave ends, and an unused estimate is doubted.
-static MEMORY: K = k("MEMORY", 60.0);
+const MEMORY: f64 = 60.0;
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -46,24 +43,10 @@ enum State {
     Wave(Wave),
     /// The rate climbs quickly, until the next wave measures the limit.
     Search { rate: f64, until: f64 },
-    /// The rate starts just below the limit, passes it when `progress` is 1, and then speeds up.
+    /// The rate starts just below what is proven, passes the guess when `progress` is 1, and speeds up.
     Steady { estimate: Estimate, progress: f64 },
     /// The backlog of an outage is being let out.
     Return { rate: f64, until: f64 },
-}
-
-#[derive(Clone, Copy)]
-struct Wave {
-    began: f64,
-    /// The pace, or else what was being accepted.
-    rate: f64,
-    was_paced: bool,
-    
-    lead: f64,
-    rejections: f64,
-    /// The request that is finding out whether it is over.
-    scout: Option<f64>,
-    patience: f64,
 }
 
 /// How things stood when a request left.
@@ -74,7 +57,7 @@ pub(super) struct Sent {
     /// The requests in flight, with this one.
     in_flight: u32,
     was_paced: bool,
-    /// It left at a pace above any estimate, to find the limit.
+    /// It left at a pace above what is proven, to find the limit.
     was_probing: bool,
 }
 
@@ -104,7 +87,7 @@ pub(super) struct Pace {
     lead: (f64, f64),
     /// The requests that the server takes at once after a lull.
     burst: f64,
-    
+
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -182,10 +165,14 @@ impl Pace {
             {
                 self.end_wave(wave, pressure);
             }
-            State::Search { until, .. } if now >= until && self.estimate.is_none() && pressure.queued == 0 => self.forget(),
+            State::Search { until, .. }
+                if now >= until && self.estimate.is_none() && pressure.queued == 0 =>
+            {
+                self.forget()
+            }
             State::Return { until, .. } if now >= until => self.forget(),
             State::Steady { estimate, .. }
-                if now - self.last_event > *MEMORY + estimate.plateau / estimate.proven =>
+                if now - self.last_event > MEMORY + estimate.plateau / estimate.proven =>
             {
                 self.search_from(estimate.proven, now);
             }
@@ -197,7 +184,7 @@ impl Pace {
     pub(super) fn expect_limit(&mut self, scope: Scope, now: f64) {
         if self.is_open() {
             (self.scope, self.cycle) = (scope, Some((now, 0.0)));
-            self.search_from(self.recent.rate(now).max(*START_RATE), now);
+            self.search_from(self.recent.rate(now).max(START_RATE), now);
         }
     }
 
@@ -210,10 +197,7 @@ impl Pace {
             Some(estimate) if self.scope.covers(scope) => State::Steady { estimate, progress: 1.0 },
             _ => {
                 (self.scope, self.estimate) = (scope, None);
-                State::Return {
-                    rate: (*RETURN_FACTOR * usual).max(*START_RATE),
-                    until: now + lasted,
-                }
+                State::Return { rate: (RETURN_FACTOR * usual).max(START_RATE), until: now + lasted }
             }
         };
     }
@@ -232,8 +216,8 @@ impl Pace {
     #[inline]
     pub(super) fn on_send(&mut self, demand: &Demand, pressure: Pressure, now: f64) -> Sent {
         let weight = 1.0 + self.peer_weight;
- 
- self.recent.add(weight, now);
+
+        self.recent.add(weight, now);
         self.usual.add(1.0, now);
         if !self.scope.contains(demand.traits) {
             return Sent::default();
@@ -255,10 +239,11 @@ impl Pace {
     fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
         let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
         let due = self.spacing.due(demand.stage, interval);
-        sent.was_paced = demand.since < now && now - due < (*LATE * interval).max(0.01);
+        sent.was_paced = demand.since < now && now - due < (LATE * interval).max(0.01);
         self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
         self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
         self.delayed += weight * f64::from(sent.was_paced);
+        // A window leaves a slot idle for each round trip, which only a batch can afford.
         self.window.take_if(|it| pressure.are_giving_up || pressure.queued > it.callers);
         let leak =
             self.estimate.map_or(1.0 / interval * weight, |it| it.proven) * (now - self.lead.1);
@@ -267,24 +252,31 @@ impl Pace {
         // If the rate rose while a wider window was tried, a rejection would fit both.
         let climbs =
             sent.was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
-        let haste = if pressure.are_giving_up { *HASTE } else { 1.0 };
         match &mut self.state {
             State::Wave(wave) => wave.scout = Some(now),
-            State::Search { rate, .. } if climbs => {
-                *rate = (*rate + weight * SEARCH_GROWTH.min(*rate / 4.0)).min(MAX_RATE);
+            &mut State::Search { rate, until } if climbs => {
+                self.climb_search(rate, until, weight);
                 sent.was_probing = true;
             }
-            State::Steady { estimate, progress } if climbs => {
-                *progress += weight * haste / estimate.plateau;
-                let rate = estimate.pace(*progress);
-                sent.was_probing = rate > estimate.proven;
-                let gone = *GONE * estimate.guess;
-                if rate > gone {
-                    self.estimate = None;
-                    self.search_from(gone, now);
-                }
+            &mut State::Steady { estimate, progress } if climbs => {
+                let steps = weight * if pressure.are_giving_up { HASTE } else { 1.0 };
+                self.climb_steady(estimate, progress + steps / estimate.plateau, now);
+                sent.was_probing = self.total_rate() > estimate.proven;
             }
             _ => {}
+        }
+    }
+
+    fn climb_search(&mut self, rate: f64, until: f64, steps: f64) {
+        let rate = (rate + steps * SEARCH_GROWTH.min(rate / 4.0)).min(MAX_RATE);
+        self.state = State::Search { rate, until };
+    }
+
+    fn climb_steady(&mut self, estimate: Estimate, progress: f64, now: f64) {
+        self.state = State::Steady { estimate, progress };
+        if estimate.pace(progress) > GONE * estimate.guess {
+            self.estimate = None;
+            self.search_from(GONE * estimate.guess, now);
         }
     }
 
@@ -297,10 +289,7 @@ impl Pace {
     }
 
     #[inline]
-    pub(super) fn on_accept(
-        &mut self, sent: Sent, sent_at: f64, pressure: Pressure,
-    ) {
-        
+    pub(super) fn on_accept(&mut self, sent: Sent, sent_at: f64, pressure: Pressure) {
         if let Some(window) = self.window.as_mut().filter(|_| sent.number > 0) {
             window.on_accept(sent.in_flight);
         }
@@ -310,126 +299,12 @@ impl Pace {
         }
     }
 
-    /// Takes in a rejection, and says whether it is one of a wave.
-    pub(super) fn on_reject(&mut self, traits: Traits, sent: Sent, sent_at: f64, now: f64) -> bool {
-        let weight = 1.0 + self.peer_weight;
-        self.recent.add(-weight, now);
-        self.usual.add(-1.0, now);
-        if *DBG > 1.0 { println!("  rej {now:.2} rep{} open{} wave{} {:?} fl{}", traits.is_repeat(), self.is_open(), self.is_in_wave(), self.window, sent.in_flight); }
- let is_of_this_cycle = self.cycle.is_none_or(|(began, _)| sent_at >= began);
-        if sent.number > 0 && is_of_this_cycle {
-            self.cycle.iter_mut().for_each(|(_, accepted)| *accepted -= weight);
-            self.lead.0 -= weight;
-        }
-        if traits.is_repeat() && !self.is_in_wave() || !is_of_this_cycle {
-            self.spacing.refund(if sent.number > 0 { 1.0 / self.rate() } else { 0.0 });
-            return false;
-        }
-        let number = if sent.number > 0 { sent.number } else { self.sent + 1 };
-        self.widen_to(Scope::group(traits), number, now);
-        if let State::Wave(wave) = &mut self.state {
-            wave.rejections += weight;
-            wave.patience = rejection_patience(now - sent_at);
-            if sent_at < wave.began {
-                wave.lead -= weight;
-                self.window = self.window.map(|_| Window::new(self.in_flight));
-            } else {
-                wave.scout = None;
-            }
-            return !traits.is_repeat();
-        }
-        // Requests overtake each other, so a later one may have taken its slot.
-        let in_flight = sent.in_flight.max(self.in_flight + 1);
-        self.window = self.window.and_then(|window| window.after_rejection(in_flight));
-        let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
-        if is_wave {
-            self.begin_wave(sent, now - sent_at, now);
-        } else {
-            self.spacing.refund(1.0 / self.rate());
-        }
-        is_wave || self.window.is_some()
-    }
-
-    fn widen_to(&mut self, group: Scope, number: u64, now: f64) {
-        if self.is_open() && self.evidence.is_clear_at(number) {
-            self.scope = group;
-        } else if !self.scope.covers(group) && !self.scope.is_apart_from(group) {
-            // What was measured for the narrower scope is too little for this one.
-            (self.scope, self.estimate, self.cycle) = (self.scope.joined(group), None, None);
-            if let State::Steady { .. } = self.state {
-                self.search_from(self.recent.rate(now).max(self.total_rate()), now);
-            }
-        }
-    }
-
-    fn begin_wave(&mut self, sent: Sent, rejection_time: f64, now: f64) {
-        let accepted = self.recent.rate(now);
-        if self.is_open() {
-            // The first sign of a limit, which may be one on concurrency.
-            self.window = Some(Window::new(self.in_flight));
-            self.lead = (self.recent.count(now), now);
-        }
-        self.spacing.restart(now);
-        self.state = State::Wave(Wave {
-            began: now,
-            rate: if self.is_open() { accepted.max(*START_RATE) } else { self.total_rate() },
-            was_paced: sent.was_paced,
-            
-            lead: self.lead.0,
-            rejections: 1.0,
-            scout: None,
-            patience: rejection_patience(rejection_time),
-        });
-    }
-
-    fn end_wave(&mut self, wave: Wave, pressure: Pressure) {
-        let (end, weight) = (wave.scout.unwrap_or(wave.began), 1.0 + self.peer_weight);
-        if let Some((began, accepted)) = self.cycle {
-            let cycle = Cycle {
-                accepted: accepted - weight,
-                seconds: (end - began).max(1e-3),
-                pace: wave.was_paced.then_some(wave.rate),
-                delayed: self.delayed,
-                rejections: wave.rejections,
-                stall: end - wave.began,
-            };
-            self.estimate = revise(self.estimate, &cycle);
-            if *DBG > 0.0 {
-                println!(
-                    "{end:.2} n{:.0} s{:.2} pace{:.1?} d{} rej{} stall{:.2} -> {:.1?} lead{:.0} strays{:.3} q{} {:?} w{:?}",
-                    cycle.accepted,
-                    cycle.seconds,
-                    cycle.pace,
-                    cycle.delayed,
-                    cycle.rejections,
-                    cycle.stall,
-                    self.estimate.map(|e| (e.proven, e.guess, e.plateau)),
-                    wave.lead,
-                    self.evidence.strays,
-                    pressure.queued,
-                    self.scope,
-                    self.window.map(|w| w.size())
-                );
-            }
-        }
-        // A wave in a burst shows its size. A paced one may have found the bucket part empty.
-        self.burst = wave.lead.max(if wave.was_paced { self.burst } else { 0.0 });
-        let callers = pressure.queued + self.in_flight as usize + wave.rejections as usize + 1;
-        (self.cycle, self.lead, self.delayed) = (Some((end, weight)), (0.0, end), 0.0);
-        self.window.iter_mut().for_each(|it| it.callers = callers);
-        self.spacing.restart(end);
-        match self.estimate {
-            Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
-            None => self.search_from(wave.rate, end),
-        }
-    }
-
     fn search_from(&mut self, rate: f64, now: f64) {
-        self.state = State::Search { rate, until: now + *MEMORY };
+        self.state = State::Search { rate, until: now + MEMORY };
     }
 
     fn burst(&self) -> f64 {
-        *BURST_SHARE * self.burst / (1.0 + self.peer_weight)
+        BURST_SHARE * self.burst / (1.0 + self.peer_weight)
     }
 
     /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.
@@ -456,7 +331,11 @@ impl Pace {
         let rate = rate.clamp(estimator::MIN_RATE, MAX_RATE);
         self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
         (self.cycle, self.window) = (Some((now, 0.0)), None);
-        self.estimate = plateau.map(|plateau| Estimate { proven: rate, guess: rate, plateau: plateau.max(1.0) });
+        self.estimate = plateau.map(|plateau| Estimate {
+            proven: rate,
+            guess: rate,
+            plateau: plateau.max(1.0),
+        });
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
             None => self.search_from(rate, now),

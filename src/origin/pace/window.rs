@@ -1,9 +1,7 @@
 //! A limit on the requests in flight, which lasts for as long as it explains the rejections.
 
-use crate::origin::{K, k};
-
 /// A rejection below this share of the widest window cannot be the window's fault.
-static SLACK: K = k("SLACK", 0.8);
+const SLACK: f64 = 0.8;
 /// The requests between two tries of a wider window, which keeps their rejections under 2%.
 const PLATEAU: u32 = 60;
 /// The accepted requests that prove a wider window. One or two may slip through any limit.
@@ -11,6 +9,7 @@ const PROOF: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
+    /// The longest queue that the batch which it was found for can make.
     pub(super) callers: usize,
     /// A number in flight that the server has taken.
     proven: u32,
@@ -72,7 +71,7 @@ impl Window {
     pub(super) fn after_rejection(self, in_flight: u32) -> Option<Self> {
         // A server frees a slot a little before its client does, so a large window can grow too far.
         let proven = self.proven.min(in_flight - 1);
-        let is_near = f64::from(proven) >= *SLACK * f64::from(self.peak);
+        let is_near = f64::from(proven) >= SLACK * f64::from(self.peak);
         // Each extra slot of a probe may be rejected once. More than that has another cause.
         let is_expected = self.rejections <= self.step;
         (is_near && is_expected).then_some(Self {
