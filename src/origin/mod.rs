@@ -8,6 +8,8 @@ mod demand;
 mod gate;
 mod hedging;
 mod holds;
+#[cfg(feature = "redis")]
+mod link;
 mod outage;
 mod pace;
 mod permit;

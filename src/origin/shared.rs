@@ -2,12 +2,14 @@
 
 use super::demand::seconds;
 use super::holds::{Hold, MAX_HOLD};
+use super::link::{Courier, Update, demand, own_holds};
 use super::scope::Scope;
 use super::table::{Origin, State, Table};
 use crate::store::{RedisStore, Sharing, script};
 use crate::telemetry;
 use crate::util::{lock, unique_bits};
 use redis::Script;
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
@@ -20,8 +22,6 @@ const MEMORY_MILLISECONDS: u64 = 600_000;
 const BATCH: usize = 256;
 /// Pages of changes in one round. Redis keeps fewer than this.
 const MAX_PAGES: usize = 512;
-/// The holds of one origin that are told. Redis keeps no more.
-const MAX_TOLD_HOLDS: usize = 256;
 /// An idle origin repeats its holds this often, in seconds, in case Redis has lost them.
 const REPEAT: f64 = 5.0;
 /// A hold is heard a little later each time. Up to this many seconds longer, it is the same one.
@@ -33,16 +33,6 @@ const MIN_TEACHING_SHARE: f64 = 1.0 / 9.0;
 
 static EXCHANGE: LazyLock<Script> = LazyLock::new(|| script(include_str!("shared.lua")));
 
-/// What has happened since the last exchange. An estimate includes any hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Update {
-    #[default]
-    None,
-    Hold,
-    Estimate,
-    Clear,
-}
-
 /// One origin's part of a request to the script: the update, the version seen, the holds, the
 /// lesson and the demand.
 type Report = (&'static str, u64, String, String, usize);
@@ -51,117 +41,8 @@ type Report = (&'static str, u64, String, String, usize);
 /// and the demand of the other processes.
 type Row = (String, String, u64, String, u64);
 
-/// What one origin has told Redis and heard from it.
-#[derive(Default)]
-pub(super) struct Link {
-    shared: Weak<Shared>,
-    /// A clear goes out by itself, ahead of any update that came after it.
-    is_cleared: bool,
-    update: Update,
-    /// The store's thread has yet to be woken for the update.
-    is_urgent: bool,
-    /// The version of the last lesson heard. Zero for an origin that was never shared.
-    seen: u64,
-    /// The waits that have been heard. One that an acceptance here has overturned is not heard again.
-    heard: Vec<(Scope, f64)>,
-    /// The rate in the last lesson told, which is no news when it comes back.
-    told_rate: f64,
-    reported_at: f64,
-    /// The requests that others believe to be waiting or in flight here.
-    reported_demand: usize,
-    is_watched: bool,
-}
-
-impl Link {
-    pub(super) fn join(&mut self, key: &str, shared: &Arc<Shared>) {
-        shared.task.start();
-        // A channel's number means nothing in another process.
-        if !key.starts_with("channel-") {
-            (self.shared, self.is_watched) = (Arc::downgrade(shared), false);
-        }
-    }
-
-    pub(super) fn tell(&mut self, update: Update) {
-        if update == Update::Clear {
-            self.update = Update::None;
-        }
-        self.retell(update);
-        self.is_urgent = true;
-    }
-
-    /// Also puts back an update that did not reach Redis.
-    fn retell(&mut self, update: Update) {
-        match update {
-            Update::Clear => self.is_cleared = true,
-            _ => self.update = self.update.max(update),
-        }
-    }
-
-    fn has_update(&self) -> bool {
-        self.is_cleared || self.update != Update::None
-    }
-}
-
-/// The requests that wait or are in flight.
-fn demand(state: &State) -> usize {
-    state.queue.len() + state.record.in_flight as usize
-}
-
-/// Those that the server has named to this process. Echoing others' would lengthen each by a round
-/// trip, again and again.
-fn own_holds(state: &State, now: f64) -> impl Iterator<Item = (Scope, f64)> {
-    let holds = state.record.holds.active(now).filter(|(_, hold)| hold.is_own);
-    let wider = state
-        .record
-        .outages
-        .iter()
-        .filter(move |it| it.is_own() && it.is_confirmed() && it.named_until > now);
-    // Others would take the whole origin for a hold that no probe can lift, so it goes in halves.
-    let told = |scope: Scope| match scope.shared() {
-        Scope::ORIGIN => ["*/*/0", "*/*/1"].map(Scope::decode),
-        _ => [Some(scope), None],
-    };
-    let wider =
-        wider.flat_map(move |it| told(it.scope).into_iter().flatten().zip([it.named_until; 2]));
-    wider.chain(holds.map(|(scope, hold)| (scope, hold.until))).take(MAX_TOLD_HOLDS)
-}
-
-/// Whether there is anything to tell, now or later. A healthy origin has nothing.
-fn needs_watch(state: &State, now: f64) -> bool {
-    let shares_rate = state.link.seen > 0 && !state.record.pace.is_open();
-    state.link.has_update()
-        || shares_rate && demand(state) + state.link.reported_demand > 0
-        || own_holds(state, now).next().is_some()
-}
-
-/// That an origin has something to tell. It is sent once the origin's lock is released.
-pub(super) struct News {
-    shared: Arc<Shared>,
-    is_new: bool,
-    is_urgent: bool,
-}
-
-#[inline]
-pub(super) fn news(state: &mut State, now: f64) -> Option<News> {
-    let shared = state.link.shared.upgrade()?;
-    let is_new = !state.link.is_watched && needs_watch(state, now);
-    state.link.is_watched |= is_new;
-    Some(News { shared, is_new, is_urgent: std::mem::take(&mut state.link.is_urgent) })
-}
-
-impl News {
-    pub(super) fn send(self, origin: &Origin) {
-        if self.is_new {
-            lock(&self.shared.exchange.watched).extend(origin.this.upgrade());
-        }
-        if self.is_urgent {
-            self.shared.task.wake();
-        }
-    }
-}
-
 fn report(state: &mut State, now: f64) -> Option<(Update, Report)> {
-    let (demand, link) = (demand(state), &mut state.link);
+    let (demand, link) = (demand(&state.record, &state.queue), &mut state.link);
     if demand + link.reported_demand == 0 && !link.has_update() && now - link.reported_at < REPEAT {
         return None;
     }
@@ -177,7 +58,7 @@ fn report(state: &mut State, now: f64) -> Option<(Update, Report)> {
     let written = |(scope, until): (Scope, f64)| {
         format!("{}={}", scope.encode(), ((until - now) * 1000.0).ceil())
     };
-    let holds = own_holds(state, now).map(written).collect::<Vec<_>>().join(" ");
+    let holds = own_holds(&state.record, now).map(written).collect::<Vec<_>>().join(" ");
     // An empty lesson stands for a clear, so a hold with no rate comes with a dash.
     let lesson = match pace.lesson() {
         Some((scope, rate, plateau)) => {
@@ -214,9 +95,11 @@ fn hear(origin: &Origin, (_, holds, version, lesson, others_demand): &Row) {
         if state.link.is_cleared {
             return;
         }
-        let own =
-            Vec::from_iter(own_holds(state, now).map(|(scope, until)| (scope.shared(), until)));
-        let (own_demand, State { record, link, .. }) = (demand(state), &mut *state);
+        let own = Vec::from_iter(
+            own_holds(&state.record, now).map(|(scope, until)| (scope.shared(), until)),
+        );
+        let (own_demand, State { record, link, .. }) =
+            (demand(&state.record, &state.queue), &mut *state);
         // What we have yet to tell is newer than anything in this reply.
         let is_new = *version != link.seen && link.update < Update::Estimate;
         if is_new && lesson.is_empty() && !link.has_update() {
@@ -268,7 +151,7 @@ fn hear(origin: &Origin, (_, holds, version, lesson, others_demand): &Row) {
 }
 
 /// Held by the table. When that is dropped, a last round runs.
-pub(super) struct Shared {
+struct Shared {
     task: Sharing,
     exchange: Arc<Exchange>,
 }
@@ -282,9 +165,24 @@ struct Exchange {
     watched: Mutex<Vec<Arc<Origin>>>,
 }
 
-impl Shared {
-    pub(super) fn new(store: &RedisStore, table: &Arc<Table>) -> Arc<Self> {
-        let (table, process) = (Arc::downgrade(table), format!("{:016x}", unique_bits() as u64));
+impl Courier for Shared {
+    fn start(&self) {
+        self.task.start();
+    }
+
+    fn watch(&self, origin: Arc<dyn Any + Send + Sync>) {
+        lock(&self.exchange.watched).extend(origin.downcast());
+    }
+
+    fn wake(&self) {
+        self.task.wake();
+    }
+}
+
+impl Table {
+    /// Shares the records through this store from now on.
+    pub(crate) fn share(self: &Arc<Self>, store: &RedisStore) {
+        let (table, process) = (Arc::downgrade(self), format!("{:016x}", unique_bits() as u64));
         let exchange =
             Arc::new(Exchange { table, process, cursor: 0.into(), watched: Mutex::default() });
         let own = exchange.clone();
@@ -292,7 +190,7 @@ impl Shared {
             let exchange = own.clone();
             async move { exchange.round(&store).await.is_some() }
         };
-        Arc::new(Self { task: Sharing::new(store, INTERVAL, round), exchange })
+        self.set_courier(Arc::new(Shared { task: Sharing::new(store, INTERVAL, round), exchange }));
     }
 }
 
@@ -326,7 +224,7 @@ impl Exchange {
         let mut reports = Vec::new();
         lock(&self.watched).retain(|origin| {
             origin.read(|state, now| {
-                state.link.is_watched = needs_watch(state, now);
+                state.link.is_watched = state.link.needs_watch(&state.record, &state.queue, now);
                 let report = state.link.is_watched.then(|| report(state, now)).flatten();
                 reports.extend(report.map(|(update, report)| (origin.clone(), update, report)));
                 state.link.is_watched

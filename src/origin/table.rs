@@ -61,7 +61,7 @@ pub(super) struct State {
     /// The rate after the last wave, and when that ended.
     logged_pace: (f64, Option<f64>),
     #[cfg(feature = "redis")]
-    pub(super) link: super::shared::Link,
+    pub(super) link: super::link::Link,
 }
 
 impl State {
@@ -84,7 +84,7 @@ impl State {
         }
         #[cfg(feature = "redis")]
         if changes.wait.is_some() && demand.is_throttled {
-            self.link.tell(super::shared::Update::Hold);
+            self.link.tell(super::link::Update::Hold);
         }
         changes
     }
@@ -103,7 +103,7 @@ impl State {
             return None;
         }
         #[cfg(feature = "redis")]
-        self.link.tell(super::shared::Update::Estimate);
+        self.link.tell(super::link::Update::Estimate);
         let (scope, ..) = pace.lesson().filter(|_| pace.rate() < before)?;
         Some((scope, pace.rate()))
     }
@@ -144,14 +144,14 @@ impl Origin {
         }
         let (cut, woken) = (state.take_cut(), std::mem::take(&mut state.queue.woken));
         #[cfg(feature = "redis")]
-        let news = super::shared::news(state, now);
+        let news = state.link.news(&state.record, &state.queue, now);
         drop(guard);
         woken.into_iter().for_each(Waker::wake);
         if let Some((scope, rate)) = cut {
             telemetry::rate_cut(&self.name(), scope.label(), "rate_limited", rate);
         }
         #[cfg(feature = "redis")]
-        news.into_iter().for_each(|news| news.send(self));
+        news.into_iter().for_each(|news| news.send(&self.this));
         result
     }
 
@@ -212,7 +212,7 @@ impl Origin {
             #[cfg(feature = "redis")]
             {
                 state.skip_cut();
-                state.link.tell(super::shared::Update::Clear);
+                state.link.tell(super::link::Update::Clear);
             }
         });
     }
@@ -254,7 +254,7 @@ struct Entries {
     /// The size at which room is made again, if busy origins have kept the table over its limit.
     next_sweep: usize,
     #[cfg(feature = "redis")]
-    sharing: Option<Arc<super::shared::Shared>>,
+    sharing: Option<Arc<dyn super::link::Courier>>,
 }
 
 impl Table {
@@ -306,10 +306,8 @@ impl Table {
         }
     }
 
-    /// Shares the records through this store from now on.
     #[cfg(feature = "redis")]
-    pub(crate) fn share(self: &Arc<Self>, store: &crate::store::RedisStore) {
-        let shared = super::shared::Shared::new(store, self);
+    pub(super) fn set_courier(&self, shared: Arc<dyn super::link::Courier>) {
         let mut entries = lock(&self.0);
         entries
             .origins
