@@ -178,7 +178,7 @@ impl Queue {
                 false => line.turns.len(),
             }
         };
-        if self.order(now).is_newest_first { 0 } else { rivals.map(ahead).sum() }
+        if now < self.newest_first_until { 0 } else { rivals.map(ahead).sum() }
     }
 
     /// The number of a waiter that is not yet in a line.

@@ -216,7 +216,12 @@ impl Count {
         if is_success {
             self.spent = (FADE * (self.spent.0 + before - report.remaining), FADE * self.spent.1);
         }
-        self.latest = Report { number: report.number.max(latest.number), ..report };
+        // Each reset is rounded up, so within one window the earliest is the truest.
+        let is_same_window = !self.refills && !has_risen && latest.resets_at > report.received_at;
+        let is_truer =
+            is_same_window && (0.0..=ROUNDING).contains(&(report.resets_at - latest.resets_at));
+        let resets_at = if is_truer { latest.resets_at } else { report.resets_at };
+        self.latest = Report { number: report.number.max(latest.number), resets_at, ..report };
     }
 }
 

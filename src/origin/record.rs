@@ -358,6 +358,8 @@ impl Record {
         } else {
             self.outages.on_no_answer(sent_at);
         }
+        // To try a higher pace was our choice, so it costs the caller no attempt.
+        changes.is_waited_out |= changes.is_in_wave && ticket.paced.was_probing;
         if report.is_for_elsewhere {
             self.doubt(traits, sent_at, now);
         } else if !report.is_success {

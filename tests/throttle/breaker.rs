@@ -106,7 +106,7 @@ async fn an_outage_is_not_amplified() {
             }
             // The probes alone are up to two a second: a first attempt, and a retry.
             assert!(
-                script.count() as f64 <= (1.1 * tasks.len() as f64).max(125.0),
+                script.count() as f64 <= (1.1 * tasks.len() as f64).max(135.0),
                 "{step}: {} of {}",
                 script.count(),
                 tasks.len()

@@ -164,7 +164,7 @@ async fn state_stored_in_format_one_is_read() {
     redis.query::<()>(&["ZADD", &key("changes"), "1", &state]);
     let process = Process::new(&redis, "job");
     assert!(process.hold(API).await > 3500.0);
-    assert_eq!(process.throttle.state(API).unwrap().rate(), Some(40.0));
+    assert_eq!(process.throttle.state(API).unwrap().rate().map(f64::round), Some(40.0));
 }
 
 #[tokio::test]

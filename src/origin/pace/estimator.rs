@@ -94,6 +94,12 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
+    #[cfg(feature = "redis")]
+    pub(super) fn starting_at(pace: f64, plateau: f64) -> Self {
+        let proven = pace * HEADROOM.exp();
+        Self { proven, guess: proven, plateau }
+    }
+
     /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
     pub(super) fn pace(&self, progress: f64) -> f64 {
         let climb = HEADROOM + (self.guess / self.proven).ln();

@@ -23,7 +23,7 @@ const START_RATE: f64 = 8.0;
 const SEARCH_GROWTH: f64 = 3.0;
 /// The share of a server's burst that a lull earns.
 const BURST_SHARE: f64 = 0.8;
-/// A request that leaves within this many slots of its own has waited for the pace.
+/// A request that leaves within this many slots of its own has waited for the pace, unless for a window.
 const LATE: f64 = 3.0;
 /// The pace climbs this many times as fast while callers give up.
 const HASTE: f64 = 4.0;
@@ -58,7 +58,7 @@ pub(super) struct Sent {
     in_flight: u32,
     was_paced: bool,
     /// It left at a pace above what is proven, to find the limit.
-    was_probing: bool,
+    pub(super) was_probing: bool,
 }
 
 /// How hard the callers press.
@@ -239,7 +239,8 @@ impl Pace {
     fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
         let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
         let due = self.spacing.due(demand.stage, interval);
-        sent.was_paced = demand.since < now && now - due < (LATE * interval).max(0.01);
+        let slots = if self.window.is_some() { 1.0 } else { LATE };
+        sent.was_paced = demand.since < now && now - due < (slots * interval).max(0.01);
         self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
         self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
         self.delayed += weight * f64::from(sent.was_paced);
@@ -331,11 +332,7 @@ impl Pace {
         let rate = rate.clamp(estimator::MIN_RATE, MAX_RATE);
         self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
         (self.cycle, self.window) = (Some((now, 0.0)), None);
-        self.estimate = plateau.map(|plateau| Estimate {
-            proven: rate,
-            guess: rate,
-            plateau: plateau.max(1.0),
-        });
+        self.estimate = plateau.map(|plateau| Estimate::starting_at(rate, plateau.max(1.0)));
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
             None => self.search_from(rate, now),
