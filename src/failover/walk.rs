@@ -226,6 +226,10 @@ impl<ReqBody, ResBody> Walk<ReqBody, ResBody> {
             () if is_refusal && self.patience != Some(None) && outcome.can_queue => {
                 Standing::Busy(wait)
             }
+            // A probe has cost no attempt, and its circuit says when to come back.
+            () if outcome.verdict.retry && !is_refusal && outcome.is_waited_out => {
+                Standing::Failed(wait.max(SHORT_WAIT))
+            }
             () if outcome.verdict.retry && !is_refusal => Standing::Failed(wait),
             () => Standing::Out,
         };

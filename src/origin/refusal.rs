@@ -11,6 +11,8 @@ pub(super) enum Refusal {
     QueueFull(usize),
     CircuitOpen(f64),
     NothingAccepted(f64),
+    /// Such requests have been turned away for longer than any caller waits, while others work.
+    Hopeless(ErrorKind, f64),
     /// It would rather go elsewhere than wait this long.
     Elsewhere(f64),
     /// With the time to its turn, and to its deadline.
@@ -42,6 +44,9 @@ impl From<Refusal> for Error {
             Refusal::NothingAccepted(wait) => {
                 (Throttled, wait, "the server keeps rejecting every request".into())
             }
+            Refusal::Hopeless(kind, wait) => {
+                (kind, wait, "the server keeps turning such requests away".into())
+            }
             Refusal::Elsewhere(wait) => (Throttled, wait, "the request would have to wait".into()),
             Refusal::TooLate(wait, _) => {
                 (Throttled, wait, "the request's turn would come too late for its deadline".into())
@@ -60,6 +65,7 @@ impl From<Refusal> for Error {
                     outcome.with_verdict(Verdict::retry_unprocessed().exactly(seconds(left))),
                 );
             }
+            Refusal::Hopeless(..) => error.attach(outcome.with_verdict(Verdict::stop())),
             Refusal::Elsewhere(_) => error.attach(Outcome { can_queue: true, ..outcome }),
             _ => {}
         }
@@ -93,7 +99,12 @@ pub(super) fn check(
             && (outage.is_circuit || outage.named_until.is_none() || patience > 0.0)
         {
             let wait = outage.named_until.unwrap_or(outage.probe_at) - now;
-            return Err(if outage.is_circuit {
+            return Err(if outage.is_set_apart && patience > 0.0 && !demand.has_alternative {
+                Refusal::Hopeless(
+                    if outage.is_circuit { ErrorKind::CircuitOpen } else { ErrorKind::Throttled },
+                    wait,
+                )
+            } else if outage.is_circuit {
                 Refusal::CircuitOpen(wait)
             } else {
                 Refusal::NothingAccepted(wait)

@@ -39,12 +39,12 @@ async fn callers_who_wait_out_an_outage_or_a_hold_are_counted_until_they_leave()
             tasks.push(start(&client, API).await);
         }
         sleep(secs(30.0)).await;
-        // The latest probe may be asleep in the retry layer.
-        assert!(matches!(counts(&layer), (39 | 40, 0)), "{trouble}: {:?}", counts(&layer));
+        // The latest probes may be asleep in the retry layer.
+        assert!(matches!(counts(&layer), (37..=40, 0)), "{trouble}: {:?}", counts(&layer));
         assert_eq!(layer.snapshot()[0].circuit() != CircuitState::Closed, is_outage, "{trouble}");
         tasks.drain(10..25).for_each(|task| task.abort());
         sleep(secs(1.0)).await;
-        assert!(matches!(counts(&layer), (24 | 25, 0)), "{trouble}: {:?}", counts(&layer));
+        assert!(matches!(counts(&layer), (22..=25, 0)), "{trouble}: {:?}", counts(&layer));
         join_all(tasks).await;
         assert_eq!(counts(&layer), (0, 0), "{trouble}");
     }

@@ -18,6 +18,8 @@ const PLATEAU_PER_LOSS: f64 = 60.0;
 const MIN_PLATEAU: f64 = 5.0;
 /// The requests that an old rate is worth beside a cycle that contradicts it.
 const PRIOR: f64 = 10.0;
+/// Below this share of what is proven, a cycle contradicts it.
+const SHORTFALL: f64 = 0.85;
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 /// More than any process sends, so that the arithmetic stays finite.
@@ -62,6 +64,13 @@ impl Evidence {
         is_shown
     }
 
+    /// Takes in the end of a wave, whose requests up to this number were not accepted.
+    pub(super) fn after_wave(&mut self, number: u64, rejected_scouts: f64) {
+        // A longer run is a spent window.
+        (self.latest, self.unexplained) = (number, rejected_scouts.min(2.0));
+        self.settle(true);
+    }
+
     fn settle(&mut self, were_strays: bool) {
         if were_strays {
             self.strays = 1.0 - (1.0 - self.strays) * (-self.unexplained / STRAY_MEMORY).exp();
@@ -100,6 +109,10 @@ impl Estimate {
         Self { proven, guess: proven, plateau }
     }
 
+    pub(super) fn is_near(&self, pace: f64) -> bool {
+        SHORTFALL * pace < self.proven
+    }
+
     /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
     pub(super) fn pace(&self, progress: f64) -> f64 {
         let climb = HEADROOM + (self.guess / self.proven).ln();
@@ -120,7 +133,10 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     };
     let earlier = known.map_or(0.0, |Estimate { proven, .. }| {
         // A short cycle says little, so it is pooled with a few requests at the old rate.
-        if pace > proven {
+        // A busy cycle runs at least near what is proven, unless the server no longer allows that.
+        let has_fallen_short = cycle.delayed >= cycle.accepted
+            && cycle.accepted < SHORTFALL * proven * (cycle.seconds - cycle.stall);
+        if pace > proven && !has_fallen_short {
             proven
         } else {
             (PRIOR + cycle.accepted) / (PRIOR / proven + cycle.seconds)

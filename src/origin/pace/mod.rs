@@ -239,7 +239,7 @@ impl Pace {
     fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
         let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
         let due = self.spacing.due(demand.stage, interval);
-        let slots = if self.window.is_some() { 1.0 } else { LATE };
+        let slots = if self.window.is_some() { 0.0 } else { LATE };
         sent.was_paced = demand.since < now && now - due < (slots * interval).max(0.01);
         self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
         self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
@@ -305,7 +305,7 @@ impl Pace {
     }
 
     fn burst(&self) -> f64 {
-        BURST_SHARE * self.burst / (1.0 + self.peer_weight)
+        BURST_SHARE * (self.burst - 1.0).max(0.0) / (1.0 + self.peer_weight)
     }
 
     /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.

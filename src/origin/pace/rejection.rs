@@ -75,6 +75,7 @@ impl Pace {
 
             lead: self.lead.0,
             rejections: 1.0,
+            rejected_scouts: 0.0,
             scout: None,
             patience: rejection_patience(rejection_time),
         });
@@ -94,6 +95,10 @@ impl Pace {
             };
             self.estimate = revise(self.estimate, &cycle);
         }
+        // A limit lets the next scout through, unless haste has taken the pace far beyond it.
+        let was_near = !wave.was_paced || self.estimate.is_some_and(|it| it.is_near(wave.rate));
+        let strays = if was_near || !pressure.are_giving_up { wave.rejected_scouts } else { 0.0 };
+        self.evidence.after_wave(self.sent.saturating_sub(1), strays);
         // A wave in a burst shows its size. A paced one may have found the bucket part empty.
         self.burst = wave.lead.max(if wave.was_paced { self.burst } else { 0.0 });
         // A batch has no more callers than these, so a longer queue is live traffic.
@@ -103,6 +108,10 @@ impl Pace {
         self.spacing.restart(end);
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },
+            // The first wave begins before its requests' fates are known, so its rate is too high.
+            None if self.window.is_some() => {
+                self.search_from(wave.rate.min(wave.lead).max(START_RATE), end)
+            }
             None => self.search_from(wave.rate, end),
         }
     }

@@ -11,6 +11,7 @@ pub(super) struct Wave {
     /// The requests that were accepted ahead of the estimate.
     pub(super) lead: f64,
     pub(super) rejections: f64,
+    pub(super) rejected_scouts: f64,
     /// When the request left that is finding out whether it is over.
     pub(super) scout: Option<f64>,
     /// The seconds after which a scout that has not been rejected counts as accepted.
@@ -26,7 +27,7 @@ impl Wave {
         if was_in_flight {
             self.lead -= weight;
         } else {
-            self.scout = None;
+            (self.scout, self.rejected_scouts) = (None, self.rejected_scouts + 1.0);
         }
         was_in_flight
     }
