@@ -116,6 +116,7 @@ impl Permit {
         outcome.is_waited_out |= changes.is_waited_out
             && status != Some(StatusCode::INTERNAL_SERVER_ERROR)
             && (is_failing || changes.wait.is_none());
+        outcome.is_waited_out |= changes.was_probing;
         outcome.is_in_wave |= changes.is_in_wave;
         attach_outcome(result, outcome);
     }

@@ -110,6 +110,8 @@ pub(super) struct Changes {
     pub(super) is_stricter: bool,
     pub(super) is_waited_out: bool,
     pub(super) is_in_wave: bool,
+    /// The wave met a pace that we chose to try, so it costs the caller no attempt.
+    pub(super) was_probing: bool,
     /// The interval of a circuit that has opened, or `None` for one that has closed.
     pub(super) circuit: Option<Option<f64>>,
     /// How long an outage has lasted whose backlog now begins to leave.
@@ -358,8 +360,8 @@ impl Record {
         } else {
             self.outages.on_no_answer(sent_at);
         }
-        // To try a higher pace was our choice, so it costs the caller no attempt.
-        changes.is_waited_out |= changes.is_in_wave && ticket.paced.was_probing;
+
+        changes.was_probing = changes.is_in_wave && ticket.paced.was_probing;
         if report.is_for_elsewhere {
             self.doubt(traits, sent_at, now);
         } else if !report.is_success {

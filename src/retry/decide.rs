@@ -120,9 +120,10 @@ impl RetryCounts {
         let is_waited_out = outcome.is_waited_out
             && outcome.verdict.max_retries.or(outcome.block_retries).is_none()
             && (!limits.max_outage_wait.is_zero() || error == Some(ErrorKind::CircuitOpen));
-        if is_waited_out {
+        let has_time = time_in_outage < limits.max_outage_wait && limits.max_retries > 0;
+        // The time between two rejections may have gone by in a queue that moves.
+        if is_waited_out && (has_time || !outcome.is_in_wave) {
             self.waited_out = self.waited_out.saturating_add(1);
-            let has_time = time_in_outage < limits.max_outage_wait && limits.max_retries > 0;
             return has_time || limits.max_retries == u32::MAX;
         }
         let (count, limit) = match outcome.block_retries {
