@@ -12,8 +12,7 @@ use crate::telemetry::OpenCircuit;
 /// Rejections in a row, each of a request that left after the one before came back, that show
 /// that nothing is accepted.
 const CONFIRMING_ROUNDS: f64 = 3.0;
-/// A round counts for less where strays are more common than this.
-const ORDINARY_STRAYS: f64 = 0.1;
+
 /// The seconds between probes. With each round they grow
 const FIRST_SPACING: f64 = 0.035;
 /// by this factor under failures, or while callers give up,
@@ -21,14 +20,14 @@ const SLOW_GROWTH: f64 = 1.125;
 /// by this one under rejections,
 const GROWTH: f64 = 1.75;
 /// and by this one within a named wait,
-const NAMED_GROWTH: f64 = 2.75;
+const NAMED_GROWTH: f64 = 2.25;
 /// up to this much. Rejections count against their client, so those probes are rarer.
 const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
 const MAX_SPACING_WHILE_REJECTING: f64 = 15.0;
 /// A probe that hangs is lost if it cannot go on elsewhere, so such probes are this far apart.
 const COSTLY_PROBE_SPACING: f64 = 60.0;
-/// Up to this share of stray failures, the breaker's threshold stands as it is given.
-const ORDINARY_FAILURES: f64 = 0.25;
+/// Up to this share of strays, each bad answer in a row counts in full.
+const ORDINARY_STRAYS: f64 = 0.25;
 /// Bad answers that are further apart than this are not one outage.
 const MEMORY: f64 = 300.0;
 /// Outages set apart at one origin, and groups remembered in each.
@@ -313,7 +312,7 @@ impl Outage {
     }
 }
 
-/// What one more rejection in a row is worth, from 0 to 1, at this share of strays.
+/// What one more bad answer in a row is worth, from 0 to 1, at this share of strays.
 fn surprise(share: f64) -> f64 {
     (share.min(0.9).ln() / ORDINARY_STRAYS.ln()).min(1.0)
 }
@@ -428,7 +427,7 @@ impl Outages {
     ) -> Effect {
         let (traits, is_origins) = (setback.traits, setback.kind == SetbackKind::Unreachable);
         self.forget(|outage| now - outage.rounds[1].latest.max(outage.named_until) > MEMORY);
-        let leniency = (ORDINARY_FAILURES.ln() / self.share_failed.min(0.9).ln()).max(1.0);
+        let leniency = 1.0 / surprise(self.share_failed);
         self.count(traits, setback.kind != SetbackKind::Answer);
 
         let scope = if is_origins { Scope::ORIGIN } else { Scope::group(traits) };

@@ -20,13 +20,12 @@ use window::Window;
 /// Where a search starts at the least. It delays light traffic by an eighth of a second.
 const START_RATE: f64 = 8.0;
 /// What each request adds to the rate in a search, up to a quarter of it.
-const SEARCH_GROWTH: f64 = 3.0;
-/// The share of a server's burst that a lull earns.
-const BURST_SHARE: f64 = 0.8;
+const SEARCH_GROWTH: f64 = 2.0;
+
 /// A request that leaves within this many slots of its own has waited for the pace, unless for a window.
 const LATE: f64 = 3.0;
 /// The pace climbs this many times as fast while callers give up.
-const HASTE: f64 = 4.0;
+const HASTE: f64 = 3.0;
 /// At this multiple of the estimate the limit is gone, and a search begins.
 const GONE: f64 = 2.0;
 /// The backlog of an outage leaves at this multiple of the usual rate.
@@ -305,7 +304,7 @@ impl Pace {
     }
 
     fn burst(&self) -> f64 {
-        BURST_SHARE * (self.burst - 1.0).max(0.0) / (1.0 + self.peer_weight)
+        (self.burst - 1.0).max(0.0) / (1.0 + self.peer_weight)
     }
 
     /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.
