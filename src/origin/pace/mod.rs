@@ -181,6 +181,10 @@ impl Pace {
 
     /// Begins a search, unless there is a pace: a hold's queue must not leave in a burst.
     pub(super) fn expect_limit(&mut self, scope: Scope, now: f64) {
+        // Other processes are released at the same moment, and cannot all have the burst.
+        if self.peer_weight > 0.0 {
+            self.burst = 0.0;
+        }
         if self.is_open() {
             (self.scope, self.cycle) = (scope, Some((now, 0.0)));
             self.search_from(self.recent.rate(now).max(START_RATE), now);
