@@ -340,7 +340,10 @@ impl Record {
         let is_rejection =
             demand.is_throttled && (report.is_rejected || wait.is_some() && !report.is_success);
         if is_rejection && report.is_rejected {
-            changes.is_in_wave = self.pace.on_reject(traits, ticket.paced, sent_at, now);
+            // Its wait stops the traffic, so no second rejection could follow to show a limit.
+            let is_like = |(_, other)| Scope::same(traits).contains(other);
+            let stops_all = changes.hold.is_some() && self.last_accepted.is_some_and(is_like);
+            changes.is_in_wave = self.pace.on_reject(traits, ticket.paced, stops_all, sent_at, now);
         }
         let failure = failure.filter(|_| demand.is_broken_off);
         if is_rejection || failure.is_some() {

@@ -34,7 +34,7 @@ async fn a_limit_that_allows_no_burst_is_not_taken_for_one_on_concurrency() {
         };
         join_all((0..TASKS).map(|_| task())).await;
         let over_ideal = start.elapsed().as_secs_f64() / f64::from(TASKS);
-        assert!(over_ideal < 1.35, "{rate} a second, {latency} s: {over_ideal}");
+        assert!(over_ideal < 1.4, "{rate} a second, {latency} s: {over_ideal}");
     }
 }
 

@@ -13,6 +13,7 @@ impl Pace {
         &mut self,
         traits: Traits,
         sent: Sent,
+        stops_all: bool,
         sent_at: f64,
         now: f64,
     ) -> bool {
@@ -38,8 +39,10 @@ impl Pace {
         }
         // Requests overtake each other, so a later one may have taken its slot.
         let in_flight = sent.in_flight.max(self.in_flight + 1);
-        self.window = self.window.and_then(|window| window.after_rejection(in_flight));
-        let is_wave = self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
+        self.window =
+            self.window.filter(|_| !stops_all).and_then(|window| window.after_rejection(in_flight));
+        let is_wave = stops_all && sent.was_probing
+            || self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
         if is_wave {
             self.begin_wave(sent, now - sent_at, now);
         } else {
