@@ -26,9 +26,8 @@ const MAX_SPACING_WHILE_FAILING: f64 = 1.0;
 const MAX_SPACING_WHILE_REJECTING: f64 = 15.0;
 /// A probe that hangs is lost if it cannot go on elsewhere, so such probes are this far apart.
 const COSTLY_PROBE_SPACING: f64 = 60.0;
-/// Up to these shares of strays, each bad answer in a row counts in full.
-const ORDINARY_FAILURES: f64 = 0.25;
-const ORDINARY_REJECTIONS: f64 = 0.1;
+/// Up to this share of strays, each bad answer in a row counts in full.
+const ORDINARY_STRAYS: f64 = 0.25;
 /// Bad answers that are further apart than this are not one outage.
 const MEMORY: f64 = 300.0;
 /// Outages set apart at one origin, and groups remembered in each.
@@ -272,8 +271,7 @@ impl Outage {
         let mut effect = Effect { scope: self.scope, ..Effect::default() };
         for rounds in &mut self.rounds[usize::from(traits.is_repeat())..] {
             if sent_at >= rounds.latest || rounds.count == 0.0 {
-                (rounds.count, rounds.latest) =
-                    (rounds.count + surprise(setback.strays, ORDINARY_REJECTIONS), now);
+                (rounds.count, rounds.latest) = (rounds.count + surprise(setback.strays), now);
                 effect.is_new_round = true;
             }
         }
@@ -315,8 +313,8 @@ impl Outage {
 }
 
 /// What one more bad answer in a row is worth, from 0 to 1, at this share of strays.
-fn surprise(share: f64, ordinary: f64) -> f64 {
-    (share.min(0.9).ln() / ordinary.ln()).min(1.0)
+fn surprise(share: f64) -> f64 {
+    (share.min(0.9).ln() / ORDINARY_STRAYS.ln()).min(1.0)
 }
 
 pub(super) fn rejection_patience(rejection_time: f64) -> f64 {
@@ -429,7 +427,7 @@ impl Outages {
     ) -> Effect {
         let (traits, is_origins) = (setback.traits, setback.kind == SetbackKind::Unreachable);
         self.forget(|outage| now - outage.rounds[1].latest.max(outage.named_until) > MEMORY);
-        let leniency = 1.0 / surprise(self.share_failed, ORDINARY_FAILURES);
+        let leniency = 1.0 / surprise(self.share_failed);
         self.count(traits, setback.kind != SetbackKind::Answer);
 
         let scope = if is_origins { Scope::ORIGIN } else { Scope::group(traits) };
