@@ -9,17 +9,17 @@ const STRAY_MEMORY: f64 = 32.0;
 /// The log-likelihood ratio at which rejections show a limit that nobody expected,
 const PROOF: f64 = 9.0;
 /// and one that the pace is climbing towards.
-const EXPECTED_PROOF: f64 = 5.0;
+const EXPECTED_PROOF: f64 = 6.0;
 /// The pace starts this share below what is proven.
 const HEADROOM: f64 = 0.02;
 /// A plateau has at most this many requests for each that the wave has cost,
-const PLATEAU_PER_LOSS: f64 = 60.0;
+const PLATEAU_PER_LOSS: f64 = 90.0;
 /// and at least this many.
 const MIN_PLATEAU: f64 = 3.0;
 /// The requests that an old rate is worth beside a cycle that contradicts it.
-const PRIOR: f64 = 3.0;
+const PRIOR: f64 = 10.0;
 /// Below this share of what is proven, a cycle contradicts it.
-const SHORTFALL: f64 = 0.95;
+const SHORTFALL: f64 = 0.8;
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 /// More than any process sends, so that the arithmetic stays finite.
