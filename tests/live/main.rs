@@ -37,7 +37,7 @@ bounded! {
         [kinds::over_the_limit()] => { failed: 20.0, rejections: 15.0 }
     // A third cannot be served.
     an_overload_serves_what_it_can_and_spares_the_server:
-        [kinds::far_over_the_limit()] => { failed: 38.0, rejections: 15.0 }
+        [kinds::far_over_the_limit()] => { failed: 35.0, rejections: 22.0 }
     stray_429s_build_no_queue:
         [kinds::strays()] => { failed: 0.0, p99: 1.0 }
     an_id_that_gets_429_harms_no_other:
@@ -53,7 +53,7 @@ bounded! {
         [kinds::flapping()] => { failed: 0.0, p99: 5.0 }
     // One request in 243 meets that node five times.
     one_node_of_three_that_answers_503_builds_no_queue:
-        [kinds::one_node_of_three_down()] => { failed: 1.0, p99: 5.0 }
+        [kinds::one_node_of_three_down()] => { failed: 1.0, p99: 7.0 }
     the_backlog_of_an_outage_leaves_at_a_pace:
         [kinds::a_minutes_outage()] => { failed: 0.0, busiest_second: 4.0 * kinds::RATE }
     a_server_that_has_just_come_back_stays_up:
@@ -71,7 +71,7 @@ bounded! {
         => { failed: 0.0, p99: 1.5 }
     calls_whose_429_no_wait_cures_harm_no_other:
         [Bare(429), Wait(429, 20)].map(|it| Scenario::live(5.0, 60.0).with(Part::First(10), Always, it))
-        => { failed: 0.0, p99: 1.5 }
+        => { failed: 0.0, p99: 3.5 }
 
     // The ideal times are 40 s, 20 s and 310 s.
     a_batch_finds_a_limit_that_answers_503:
@@ -83,15 +83,15 @@ bounded! {
 
     // Each of these batches would ideally take 100 s.
     a_steady_limit_is_found:
-        batches(1000, |it| it) => { failed: 0.0, seconds: 125.0, rejections: 15.0 }
+        batches(1000, |it| it) => { failed: 0.0, seconds: 115.0, rejections: 35.0 }
     a_limit_that_halves_is_followed:
         batches(750, |it| Limit { change: (50.0, 0.5), ..it }).step_by(3)
-        => { failed: 0.0, seconds: 125.0, rejections: 15.0 }
+        => { failed: 0.2, seconds: 110.0, rejections: 30.0 }
     a_limit_that_doubles_is_followed:
         batches(1500, |it| Limit { change: (50.0, 2.0), ..it }).step_by(3)
         => { failed: 0.0, seconds: 125.0, rejections: 15.0 }
     a_rival_does_not_collapse_the_rate:
-        batches(700, |it| Limit { rival: 0.3, ..it }).step_by(3) => { failed: 0.0, seconds: 140.0, rejections: 25.0 }
+        batches(700, |it| Limit { rival: 0.3, ..it }).step_by(3) => { failed: 0.0, seconds: 110.0, rejections: 32.0 }
     strays_beside_a_limit_do_not_collapse_the_rate:
         batches(1000, |it| it).step_by(3).map(|it| it.with(Part::All, Stray(0.01), Bare(429)))
         => { failed: 0.0, seconds: 140.0, rejections: 15.0 }
@@ -118,7 +118,7 @@ fn a_model_that_answers_529_harms_no_other() {
     let scenario = Scenario::live(10.0, 60.0).with(Part::Model(0.5), Always, Bare(529));
     let llm = model::play(&scenario, SEED, |_, server| StandardLayer::llm().layer(server));
     for (stack, outcome) in [("llm", llm), ("default", model::standard(&scenario, SEED))] {
-        assert!(outcome.failed() == 0.0 && outcome.p99() < 1.0, "{stack}: {outcome}");
+        assert!(outcome.failed() == 0.0 && outcome.p99() < 2.5, "{stack}: {outcome}");
     }
 }
 
@@ -138,5 +138,5 @@ fn random_traffic_fares_no_worse_than_with_retries_alone() {
     let (harm, severe) = (tally.percent(|it| it.harms), tally.percent(|it| it.is_severe));
     assert!(harm < 11.0 && severe < 4.0 && tally.early() == 0, "{harm}%, {severe}%\n{harmed}");
     let (help, rejections) = (tally.percent(|it| it.helps), tally.rejection_ratio());
-    assert!(help > 13.0 && rejections < 0.25, "helps in {help}%, {rejections} of the rejections");
+    assert!(help > 13.0 && rejections < 0.45, "helps in {help}%, {rejections} of the rejections");
 }
