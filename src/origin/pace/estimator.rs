@@ -16,6 +16,8 @@ const HEADROOM: f64 = 0.02;
 const PLATEAU_PER_LOSS: f64 = 90.0;
 /// and at least this many.
 const MIN_PLATEAU: f64 = 3.0;
+/// After a wait that held all the traffic, a plateau lasts this many times as long.
+const HELD_PLATEAU: f64 = 10.0;
 /// The requests that an old rate is worth beside a cycle that contradicts it.
 const PRIOR: f64 = 10.0;
 /// Below this share of what is proven, a cycle contradicts it.
@@ -90,6 +92,8 @@ pub(super) struct Cycle {
     pub(super) rejections: f64,
     /// The seconds that the wave lasted.
     pub(super) stall: f64,
+    /// What [`sustained`] gave, if the wave's wait held all the traffic.
+    pub(super) before_hold: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -144,10 +148,25 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     });
     let proven = earlier.max(mean).min(pace).max(MIN_RATE);
     let guess = (proven * pace).sqrt().max(proven);
+    // Such a wave costs its whole wait, so it is measured closely and not soon tried again.
+    if let Some(sustained) = cycle.before_hold.filter(|it| *it > mean) {
+        let proven = sustained.min(pace).max(proven);
+        let plateau = cycle.delayed.max(HELD_PLATEAU * proven * cycle.stall).max(MIN_PLATEAU);
+        return Some(Estimate { proven, guess: guess.clamp(proven, proven / SHORTFALL), plateau });
+    }
     let loss = cycle.rejections + cycle.stall * proven;
     // A rough estimate is tried again soon, but not more than once a second.
     let plateau = cycle.delayed.min(PLATEAU_PER_LOSS * loss).max(MIN_PLATEAU).max(proven);
     Some(Estimate { proven, guess, plateau })
+}
+
+/// The highest rate that any stretch of these sends, up to the last, kept up beyond a burst.
+pub(super) fn sustained(times: &[f64], burst: f64) -> f64 {
+    let rate = |(back, time): (usize, &f64)| {
+        (back as f64 - burst) / (times[times.len() - 1] - time).max(1e-3)
+    };
+    // In a shorter stretch, an error in the burst would count for too much.
+    times.iter().rev().enumerate().skip(2 * burst as usize + 10).map(rate).fold(0.0, f64::max)
 }
 
 /// A count that fades over `SECONDS`, and so measures a rate.

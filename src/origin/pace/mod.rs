@@ -26,6 +26,8 @@ const SEARCH_GROWTH: f64 = 2.0;
 const LATE: f64 = 3.0;
 /// The pace climbs this many times as fast while callers give up.
 const HASTE: f64 = 3.0;
+/// The send times that are kept to measure a limit.
+const MAX_SENDS: usize = 512;
 /// At this multiple of the estimate the limit is gone, and a search begins.
 const GONE: f64 = 2.0;
 /// The backlog of an outage leaves at this multiple of the usual rate.
@@ -87,6 +89,8 @@ pub(super) struct Pace {
     /// The requests that the server takes at once after a lull.
     burst: f64,
 
+    /// When the latest requests of this cycle left.
+    sends: std::collections::VecDeque<f64>,
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -246,6 +250,8 @@ impl Pace {
         sent.was_paced = demand.since < now && now - due < (slots * interval).max(0.01);
         self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
         self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
+        self.sends.drain(..usize::from(self.sends.len() == MAX_SENDS));
+        self.sends.extend((!self.is_in_wave()).then_some(now));
         self.delayed += weight * f64::from(sent.was_paced);
         // A window leaves a slot idle for each round trip, which only a batch can afford.
         self.window.take_if(|it| pressure.are_giving_up || pressure.queued > it.callers);

@@ -1,6 +1,6 @@
 //! What rejections do to the pace: they begin a wave, whose end measures the limit.
 
-use super::estimator::{Cycle, revise};
+use super::estimator::{Cycle, revise, sustained};
 use super::wave::Wave;
 use super::window::Window;
 use super::{Pace, Pressure, START_RATE, Sent, State};
@@ -44,7 +44,7 @@ impl Pace {
         let is_wave = stops_all && sent.was_probing
             || self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
         if is_wave {
-            self.begin_wave(sent, now - sent_at, now);
+            self.begin_wave(sent, stops_all, now - sent_at, now);
         } else {
             self.spacing.refund(1.0 / self.rate());
         }
@@ -63,7 +63,7 @@ impl Pace {
         }
     }
 
-    fn begin_wave(&mut self, sent: Sent, rejection_time: f64, now: f64) {
+    fn begin_wave(&mut self, sent: Sent, stops_all: bool, rejection_time: f64, now: f64) {
         let accepted = self.recent.rate(now);
         if self.is_open() {
             // The first sign of a limit, which may be one on concurrency.
@@ -75,6 +75,7 @@ impl Pace {
             began: now,
             rate: if self.is_open() { accepted.max(START_RATE) } else { self.total_rate() },
             was_paced: sent.was_paced,
+            stops_all,
 
             lead: self.lead.0,
             rejections: 1.0,
@@ -87,6 +88,8 @@ impl Pace {
     /// Measures the cycle, and starts the next.
     pub(super) fn end_wave(&mut self, wave: Wave, pressure: Pressure) {
         let (end, weight) = (wave.scout.unwrap_or(wave.began), 1.0 + self.peer_weight);
+        let mut sends = Vec::from(std::mem::take(&mut self.sends));
+        sends.truncate(sends.len().saturating_sub((wave.rejections / weight) as usize));
         if let Some((began, accepted)) = self.cycle {
             let cycle = Cycle {
                 accepted: accepted - weight,
@@ -95,6 +98,9 @@ impl Pace {
                 delayed: self.delayed,
                 rejections: wave.rejections,
                 stall: end - wave.began,
+                before_hold: wave
+                    .stops_all
+                    .then(|| weight * sustained(&sends, self.burst / weight)),
             };
             self.estimate = revise(self.estimate, &cycle);
         }

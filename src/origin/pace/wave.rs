@@ -8,6 +8,8 @@ pub(super) struct Wave {
     /// The pace, or else what was being accepted.
     pub(super) rate: f64,
     pub(super) was_paced: bool,
+    /// Its wait holds all the traffic.
+    pub(super) stops_all: bool,
     /// The requests that were accepted ahead of the estimate.
     pub(super) lead: f64,
     pub(super) rejections: f64,
@@ -23,7 +25,7 @@ impl Wave {
     pub(super) fn add(&mut self, weight: f64, sent_at: f64, now: f64) -> bool {
         self.rejections += weight;
         self.patience = rejection_patience(now - sent_at);
-        let was_in_flight = sent_at < self.began;
+        let was_in_flight = sent_at <= self.began;
         if was_in_flight {
             self.lead -= weight;
         } else {
