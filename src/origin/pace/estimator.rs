@@ -150,7 +150,7 @@ pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate>
     let guess = (proven * pace).sqrt().max(proven);
     // Such a wave costs its whole wait, so it is measured closely and not soon tried again.
     if let Some(sustained) = cycle.before_hold.filter(|it| *it > mean) {
-        let proven = sustained.min(pace).max(proven);
+        let proven = sustained.min(pace);
         let plateau = cycle.delayed.max(HELD_PLATEAU * proven * cycle.stall).max(MIN_PLATEAU);
         return Some(Estimate { proven, guess: guess.clamp(proven, proven / SHORTFALL), plateau });
     }

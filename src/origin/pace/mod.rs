@@ -91,6 +91,10 @@ pub(super) struct Pace {
 
     /// When the latest requests of this cycle left.
     sends: std::collections::VecDeque<f64>,
+    /// The longest queue that a batch can make, as the first wave showed it.
+    callers: Option<usize>,
+    /// The queue has outgrown that, or callers have given up.
+    is_live: bool,
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -211,6 +215,7 @@ impl Pace {
 
     pub(super) fn forget(&mut self) {
         (self.state, self.scope, self.estimate, self.window, self.cycle) = Default::default();
+        (self.callers, self.is_live) = (None, false);
     }
 
     /// Takes the turn of a request that will be prepared again before it is sent.
@@ -253,8 +258,9 @@ impl Pace {
         self.sends.drain(..usize::from(self.sends.len() == MAX_SENDS));
         self.sends.extend((!self.is_in_wave()).then_some(now));
         self.delayed += weight * f64::from(sent.was_paced);
-        // A window leaves a slot idle for each round trip, which only a batch can afford.
-        self.window.take_if(|it| pressure.are_giving_up || pressure.queued > it.callers);
+        if pressure.are_giving_up || self.callers.is_some_and(|it| pressure.queued > it) {
+            self.go_live();
+        }
         let leak =
             self.estimate.map_or(1.0 / interval * weight, |it| it.proven) * (now - self.lead.1);
         self.lead = ((self.lead.0 - leak).max(0.0) + weight, now);
@@ -275,6 +281,14 @@ impl Pace {
             }
             _ => {}
         }
+    }
+
+    /// Only a batch can afford a long plateau, or a window's idle slot in each round trip.
+    fn go_live(&mut self) {
+        if let (false, State::Steady { estimate, .. }) = (self.is_live, &mut self.state) {
+            estimate.plateau = estimate.plateau.min(estimate.proven.max(1.0));
+        }
+        (self.is_live, self.window) = (true, None);
     }
 
     fn climb_search(&mut self, rate: f64, until: f64, steps: f64) {

@@ -37,11 +37,12 @@ impl Pace {
             }
             return !traits.is_repeat();
         }
+        let stops_all = stops_all && !self.is_live;
         // Requests overtake each other, so a later one may have taken its slot.
         let in_flight = sent.in_flight.max(self.in_flight + 1);
         self.window =
             self.window.filter(|_| !stops_all).and_then(|window| window.after_rejection(in_flight));
-        let is_wave = stops_all && sent.was_probing
+        let is_wave = stops_all && sent.was_paced
             || self.window.is_none() && self.evidence.shows_limit(number, sent.was_probing);
         if is_wave {
             self.begin_wave(sent, stops_all, now - sent_at, now);
@@ -113,7 +114,7 @@ impl Pace {
         // A batch has no more callers than these, so a longer queue is live traffic.
         let callers = pressure.queued + self.in_flight as usize + wave.rejections as usize + 1;
         (self.cycle, self.lead, self.delayed) = (Some((end, weight)), (0.0, end), 0.0);
-        self.window.iter_mut().for_each(|it| it.callers = callers);
+        self.callers.get_or_insert(callers);
         self.spacing.restart(end);
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },

@@ -8,7 +8,7 @@ pub(super) struct Wave {
     /// The pace, or else what was being accepted.
     pub(super) rate: f64,
     pub(super) was_paced: bool,
-    /// Its wait holds all the traffic.
+    /// Its wait holds all of a batch.
     pub(super) stops_all: bool,
     /// The requests that were accepted ahead of the estimate.
     pub(super) lead: f64,

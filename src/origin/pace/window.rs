@@ -9,8 +9,6 @@ const PROOF: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
-    /// The longest queue that the batch which it was found for can make.
-    pub(super) callers: usize,
     /// A number in flight that the server has taken.
     proven: u32,
     /// The highest that `proven` has been.
@@ -30,7 +28,6 @@ impl Window {
     pub(super) fn new(in_flight: u32) -> Self {
         let proven = in_flight.max(1);
         Self {
-            callers: usize::MAX,
             proven,
             peak: proven,
             step: 1,
