@@ -21,10 +21,10 @@ fn restored(file: &str) -> Redis {
     let (written_at, commands) = file.split_once('\n').unwrap();
     let age = redis.query::<(i64, i64)>(&["TIME"]).0 * 1000 - written_at.parse::<i64>().unwrap();
     // Milliseconds or microseconds since 1970.
-    let times = Regex::new(r#""(\d{13})(\d{3})?\b"#).unwrap();
+    let times = Regex::new(r#"(["=])(\d{13})(\d{3})?\b"#).unwrap();
     let commands = times.replace_all(commands, |time: &Captures<'_>| {
-        let fraction = time.get(2).map_or("", |digits| digits.as_str());
-        format!("\"{}{fraction}", time[1].parse::<i64>().unwrap() + age)
+        let fraction = time.get(3).map_or("", |digits| digits.as_str());
+        format!("{}{}{fraction}", &time[1], time[2].parse::<i64>().unwrap() + age)
     });
     for command in commands.lines() {
         redis.query::<()>(&serde_json::from_str::<Vec<&str>>(command).unwrap());
