@@ -189,10 +189,6 @@ impl Pace {
 
     /// Begins a search, unless there is a pace: a hold's queue must not leave in a burst.
     pub(super) fn expect_limit(&mut self, scope: Scope, now: f64) {
-        // Other processes are released at the same moment, and cannot all have the burst.
-        if self.peer_weight > 0.0 {
-            self.burst = 0.0;
-        }
         if self.is_open() {
             (self.scope, self.cycle) = (scope, Some((now, 0.0)));
             self.search_from(self.recent.rate(now).max(START_RATE), now);
@@ -328,7 +324,8 @@ impl Pace {
     }
 
     fn burst(&self) -> f64 {
-        (self.burst - 1.0).max(0.0) / (1.0 + self.peer_weight)
+        // Other processes may have used it, or be released at the same moment.
+        if self.peer_weight > 0.0 { 0.0 } else { (self.burst - 1.0).max(0.0) }
     }
 
     /// The scope and the rate, if they rest on a measurement, with the requests left of the plateau.
