@@ -65,7 +65,7 @@ impl PrepareLayer {
     }
 
     /// Adds a hook. Hooks run in order, after the tokens have been added. If one fails, nothing is
-    /// sent, and the request ends with [`ErrorKind::Prepare`](crate::ErrorKind::Prepare).
+    /// sent, and the request ends with [`ErrorKind::Prepare`].
     pub fn hook<F>(mut self, hook: impl Fn(Outgoing) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Outgoing, BoxError>> + Send + 'static,
