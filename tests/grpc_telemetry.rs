@@ -15,6 +15,7 @@ mod support;
 use client::{ECHO, call, connect, hedging, layer, ping, retrying};
 use observer::observe;
 use tonic::{Code, body::Body};
+use tower::Layer;
 use tower_http_retry::{StandardLayer, body::ReplayBody, grpc::GrpcClassifier};
 
 const METHOD: &str = r#"rpc.method="test.Echo/Echo""#;
@@ -82,4 +83,46 @@ fn an_inner_retry_layer_adds_nothing_to_the_account() {
     assert_eq!(seen.metrics_named("attempts"), ["attempts_total: 3"]);
     assert_eq!(seen.metrics_named("retries"), ["retries_total reason=UNAVAILABLE: 2"]);
     assert_eq!((seen.times_logged("retrying"), seen.times_logged("giving up")), (2, 0));
+}
+
+#[test]
+fn a_name_labels_every_metric_of_retries_and_of_hedges() {
+    let seen = observe(async {
+        for config in [retrying(2), hedging(2)] {
+            let server = server::Scripted::new(&["14 after:600"]);
+            let channel = layer(&config).name("catalog").layer(server.channel.clone());
+            assert_eq!(call(&channel).await, Code::Unavailable);
+        }
+    });
+    for name in ["give_ups", "grpc_attempts", "hedges", "retries", "wait_seconds"] {
+        assert!(!seen.metrics_named(name).is_empty(), "{name} is not in {:?}", seen.metrics);
+    }
+    assert!(seen.metrics.iter().all(|it| it.contains(" layer=catalog")), "{:?}", seen.metrics);
+}
+
+#[test]
+fn inner_layers_run_in_a_span_for_each_attempt_and_hedge() {
+    let seen = observe(async {
+        for config in [retrying(2), hedging(2)] {
+            let server = server::Scripted::new(&["14 after:600", "0 after:600"]);
+            let channel = tower::ServiceBuilder::new()
+                .layer(layer(&config))
+                .map_request(|request| {
+                    tracing::info!("calling");
+                    request
+                })
+                .map_response(|response| {
+                    tracing::info!("answered");
+                    response
+                })
+                .service(server.channel.clone());
+            assert_eq!(call(&channel).await, Code::Ok);
+        }
+    });
+    let span = r#"attempt{otel.name="test.Echo/Echo" otel.kind="client""#;
+    for (count, event) in [(0, "calling"), (0, "answered"), (1, "calling"), (1, "answered")] {
+        let line =
+            format!("{span} {METHOD} http.request.resend_count={count}}}: grpc_telemetry: {event}");
+        assert_eq!(seen.times_logged(&line), 2, "{line} in\n{}", seen.log);
+    }
 }

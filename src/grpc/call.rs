@@ -4,7 +4,8 @@ use super::plan::{Failure, Plan, Reach, Step};
 use super::response_body::ResponseBody;
 use super::status::{code_of_head, name, write_timeout};
 use crate::attempt::{
-    Attempt, Ending, ErrorClass, ErrorKind, History, Journey, Previous, RetryOverride, Stop,
+    self, Activity, Attempt, AttemptResult, Ending, ErrorClass, ErrorKind, History, Journey,
+    Previous, RetryOverride, Stop,
 };
 use crate::body::{ReaderId, Recording};
 use crate::error::Error;
@@ -19,10 +20,12 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep_until};
 use tonic::{Code, Status, body::Body};
 use tower::{BoxError, Service};
+use tracing::Span;
 
 const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
 
 type CallResult = Result<Response<Body>, Status>;
+type Steps = Vec<attempt::Step>;
 
 pub(super) struct Call<S, F> {
     service: S,
@@ -40,12 +43,16 @@ pub(super) struct Call<S, F> {
     ended: Vec<Attempt>,
     /// What the caller gets if nothing better comes.
     last_failure: Option<Failure>,
+    /// Whether one of the failed attempts may have reached the server's application.
+    may_have_run: bool,
 }
 
 struct InFlight<F> {
     response: Pin<Box<F>>,
     reader: ReaderId,
     previous_attempts: u32,
+    began: Instant,
+    span: Span,
 }
 
 impl<S, F, E, B> Call<S, F>
@@ -76,6 +83,7 @@ where
             in_flight: Vec::new(),
             ended: Vec::new(),
             last_failure: None,
+            may_have_run: false,
         };
         if !call.is_late() {
             call.send_next();
@@ -173,18 +181,19 @@ where
         // A retry layer further in must send once, or the two layers' attempts would multiply.
         journey.is_retried_outside |=
             previous_attempts > 0 || !self.ended.is_empty() || self.plan.has_policy();
+        let earlier = (self.ended.len() + self.in_flight.len()) as u32;
         if let Some(failure) = &self.last_failure {
-            let number = (self.ended.len() + self.in_flight.len()) as u32;
             journey.previous =
-                Some(Previous { number, outcome: failure.outcome(), timed_out: false });
+                Some(Previous { number: earlier, outcome: failure.outcome(), timed_out: false });
         }
         if !self.in_flight.is_empty() {
             journey.max_wait = Some(Duration::ZERO);
         }
         let (reader, body) = self.messages.reader();
-        telemetry::attempt_begun(self.layer, &self.head.uri, kind);
-        let response = Box::pin(self.service.call(Request::from_parts(head, Body::new(body))));
-        self.in_flight.push(InFlight { response, reader, previous_attempts });
+        let span = telemetry::attempt_begun(self.layer, &self.head.uri, kind, earlier + 1);
+        let request = Request::from_parts(head, Body::new(body));
+        let response = Box::pin(span.in_scope(|| self.service.call(request)));
+        self.in_flight.push(InFlight { response, reader, previous_attempts, began: now, span });
     }
 
     fn next_kind(&self) -> AttemptKind {
@@ -201,7 +210,8 @@ where
 
     fn poll_attempts(&mut self, cx: &mut Context<'_>) -> Option<(InFlight<F>, F::Output)> {
         (0..self.in_flight.len()).find_map(|index| {
-            match self.in_flight[index].response.as_mut().poll(cx) {
+            let InFlight { response, span, .. } = &mut self.in_flight[index];
+            match span.in_scope(|| response.as_mut().poll(cx)) {
                 Poll::Ready(result) => Some((self.in_flight.remove(index), result)),
                 Poll::Pending => None,
             }
@@ -214,7 +224,7 @@ where
         attempt: &InFlight<F>,
         result: Result<Response<B>, Error>,
     ) -> Option<CallResult> {
-        let mut failure = match result {
+        let failure = match result {
             Err(error) => {
                 // One that was abandoned for another attempt says nothing of the call.
                 let was_polled = self.messages.abandon(attempt.reader)?;
@@ -231,10 +241,12 @@ where
                         self.messages.abandon(attempt.reader)?;
                         Failure::of_response(code, response.map(drop))
                     }
-                    code => return self.succeed(attempt.reader, response, code).map(Ok),
+                    code => return self.succeed(attempt, response, code).map(Ok),
                 }
             }
         };
+        telemetry::attempt_failed(&attempt.span, name(failure.code), failure.ending());
+        self.may_have_run |= failure.may_have_run();
         self.follow_commitment(None);
         if !self.plan.has_policy() && failure.is_given_up() {
             return Some(failure.into_result());
@@ -250,17 +262,15 @@ where
         // Beside an attempt in flight, the next one is a hedge, and is logged as it leaves.
         let is_retry =
             wait.is_some() && (matches!(step, Step::Repeat) || self.in_flight.is_empty());
-        self.record(failure.ending(), failure.named_wait(), wait);
+        let steps = steps((&failure.result).into(), failure.history(), attempt.began);
+        self.record(failure.ending(), failure.named_wait(), wait, steps);
         if let Some(ended) = self.ended.last().filter(|_| is_retry) {
             telemetry::retrying(self.layer, &self.head.uri, ended, name(failure.code));
         }
         match step {
             Step::Repeat => self.repeats.push(attempt.previous_attempts),
             Step::Continue => {}
-            Step::Finish(stop) => {
-                failure.set_history(self.history(Some(failure.code), stop));
-                return Some(failure.into_result());
-            }
+            Step::Finish(stop) => return Some(self.fail(failure, stop)),
         }
         // A hedge that was kept back says less than an attempt that the server answered.
         if failure.reach != Reach::Refused
@@ -275,13 +285,14 @@ where
     /// `code` is that of a response that ends with its head. `None` if another attempt has outrun it.
     fn succeed(
         &mut self,
-        reader: ReaderId,
+        attempt: &InFlight<F>,
         mut response: Response<B>,
         code: Option<Code>,
     ) -> Option<Response<Body>> {
-        let abandon_request = self.messages.commit(reader)?;
+        let abandon_request = self.messages.commit(attempt.reader)?;
         if !self.ended.is_empty() {
-            self.record(Ending::Response(response.status()), None, None);
+            let steps = steps((&response).into(), History::of(&response), attempt.began);
+            self.record(Ending::Response(response.status()), None, None, steps);
             response.extensions_mut().insert(self.history(code, Stop::Succeeded));
         }
         let (tokens, codes) = (std::mem::take(&mut self.plan.tokens), self.plan.codes());
@@ -302,22 +313,34 @@ where
     fn abort(&mut self, error: Error, stop: Stop) -> CallResult {
         let failure = Failure::of_error(error);
         if !self.in_flight.is_empty() || self.ended.is_empty() {
-            self.record(failure.ending(), None, None);
+            self.record(failure.ending(), None, None, Vec::new());
         }
         self.last_failure = Some(failure);
         self.give_up(stop)
     }
 
     fn give_up(&mut self, stop: Stop) -> CallResult {
-        let mut failure = self.last_failure.take().expect("no attempt is left, so one has failed");
+        let failure = self.last_failure.take().expect("no attempt is left, so one has failed");
+        self.fail(failure, stop)
+    }
+
+    fn fail(&mut self, mut failure: Failure, stop: Stop) -> CallResult {
+        if self.may_have_run || !self.in_flight.is_empty() {
+            failure.doubt();
+        }
         failure.set_history(self.history(Some(failure.code), stop));
         failure.into_result()
     }
 
-    fn record(&mut self, ending: Ending, retry_after: Option<Duration>, wait: Option<Duration>) {
-        let attempt =
-            Attempt { retry_after, wait, ..Attempt::new(self.ended.len() as u32 + 1, ending) };
-        self.ended.push(attempt);
+    fn record(
+        &mut self,
+        ending: Ending,
+        retry_after: Option<Duration>,
+        wait: Option<Duration>,
+        steps: Steps,
+    ) {
+        let number = self.ended.len() as u32 + 1;
+        self.ended.push(Attempt { retry_after, wait, steps, ..Attempt::new(number, ending) });
     }
 
     fn history(&mut self, code: Option<Code>, stop: Stop) -> History {
@@ -327,6 +350,16 @@ where
         }
         History { attempts, stop, write_may_have_succeeded: false }
     }
+}
+
+/// Where an attempt's time went. An inner retry layer has put that in its history already.
+fn steps(result: AttemptResult<'_>, inner: Option<&History>, began: Instant) -> Steps {
+    if let Some(history) = inner {
+        return history.attempts().iter().flat_map(Attempt::steps).cloned().collect();
+    }
+    let log = result.log().cloned().unwrap_or_default();
+    log.record(Activity::Wire, log.unrecorded(began.elapsed()));
+    log.take_steps()
 }
 
 /// A client may go on sending the body of a request whose future it has lost.

@@ -119,6 +119,9 @@ impl Plan {
 
     /// `draw` is a random number from 0 to 1.
     pub(super) fn after(&mut self, failure: &Failure, now: Instant, draw: f64) -> Step {
+        if matches!(failure.ending(), Ending::Error(ErrorKind::ShutDown, _)) {
+            self.end_all(Stop::ShutDown);
+        }
         let is_held = self.held_until.is_some_and(|until| now < until);
         let left = match failure.reach {
             Reach::Unwritten => &mut self.unwritten_left,
@@ -169,7 +172,7 @@ impl Plan {
 /// How far an attempt got.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reach {
-    /// A breaker or a throttle kept it back.
+    /// A breaker, a throttle or a closed stack kept it back.
     Refused,
     /// Its connection closed before it was written.
     Unwritten,
@@ -186,7 +189,7 @@ pub(super) struct Failure {
     pub(super) retry_after: Option<Duration>,
     pub(super) reach: Reach,
     /// A response's body is dropped: there is none, or it is a proxy's page.
-    result: Result<Response<()>, Error>,
+    pub(super) result: Result<Response<()>, Error>,
 }
 
 impl Failure {
@@ -208,7 +211,7 @@ impl Failure {
 
     pub(super) fn of_error(error: Error) -> Self {
         let reach = match (error.class(), error.kind()) {
-            (_, kind) if kind.is_refusal() => Reach::Refused,
+            (_, kind) if kind.is_refusal() || kind == ErrorKind::ShutDown => Reach::Refused,
             (ErrorClass::NeverSent, ErrorKind::Closed) => Reach::Unwritten,
             (ErrorClass::NeverSent, ErrorKind::StreamRefused) => Reach::TurnedAway,
             _ => Reach::Tried,
@@ -250,14 +253,30 @@ impl Failure {
         }
     }
 
+    /// That of a retry layer further in.
+    pub(super) fn history(&self) -> Option<&History> {
+        self.result.as_ref().map_or_else(Error::history, History::of)
+    }
+
     /// Whether a retry layer further in has already made all the attempts that it allows.
     pub(super) fn is_given_up(&self) -> bool {
-        let history = self.result.as_ref().map_or_else(Error::history, History::of);
-        history.map(History::stop).is_some_and(|stop| match stop {
+        self.history().map(History::stop).is_some_and(|stop| match stop {
             // It did not know that the call was never written.
             Stop::NotIdempotent => self.reach == Reach::Tried,
             stop => stop.gave_up(),
         })
+    }
+
+    pub(super) fn may_have_run(&self) -> bool {
+        self.reach == Reach::Tried
+            && !matches!(self.ending(), Ending::Error(_, ErrorClass::NeverSent))
+    }
+
+    /// For a call of which another attempt may have been carried out.
+    pub(super) fn doubt(&mut self) {
+        if let Err(error) = &mut self.result {
+            error.doubt();
+        }
     }
 
     pub(super) fn set_history(&mut self, history: History) {

@@ -2,10 +2,10 @@
 
 use super::meters::{GIVE_UPS, GRPC_ATTEMPTS, HEDGES, RETRIES};
 use super::{Name, meters};
-use crate::attempt::{Attempt, Stop};
+use crate::attempt::{Attempt, Ending, Stop};
 use http::Uri;
 use std::time::Duration;
-use tracing::Level;
+use tracing::{Level, Span, field::Empty};
 
 /// tonic leaves the origin out of the URI unless it is told one, so the method names the call too.
 macro_rules! call_event {
@@ -46,7 +46,7 @@ pub(crate) enum AttemptKind {
 }
 
 /// These are counted apart from the retry layer's attempts, since a call may pass both layers.
-pub(crate) fn attempt_begun(layer: Name, uri: &Uri, kind: AttemptKind) {
+pub(crate) fn attempt_begun(layer: Name, uri: &Uri, kind: AttemptKind, number: u32) -> Span {
     let label = match kind {
         AttemptKind::First => "first",
         AttemptKind::Retry => "retry",
@@ -57,6 +57,30 @@ pub(crate) fn attempt_begun(layer: Name, uri: &Uri, kind: AttemptKind) {
         }
     };
     meters::count(layer, GRPC_ATTEMPTS, "kind", label);
+    let method = uri.path().trim_start_matches('/');
+    tracing::info_span!(
+        target: "tower_http_retry::attempt",
+        "attempt",
+        otel.name = method,
+        otel.kind = "client",
+        otel.status_code = Empty,
+        server.address = uri.host(),
+        server.port = uri.port_u16(),
+        rpc.method = method,
+        http.request.resend_count = number - 1,
+        grpc.status = Empty,
+        "error.type" = Empty,
+    )
+}
+
+/// `ending` is `Response` for an attempt that the server has answered with this status.
+pub(crate) fn attempt_failed(span: &Span, status: &'static str, ending: Ending) {
+    let error = match ending {
+        Ending::Response(_) => status,
+        Ending::Error(kind, _) => kind.label(),
+    };
+    span.record("grpc.status", status).record("error.type", error);
+    span.record("otel.status_code", "ERROR");
 }
 
 fn hedging(layer: Name, uri: &Uri, delay: Option<Duration>) {

@@ -13,10 +13,12 @@ use tonic::transport::Channel;
 use tonic::{Code, Status};
 use tower::ServiceBuilder;
 use tower_http_retry::body::{ReplayBodies, ReplayBody};
-use tower_http_retry::classify::ClassifyLayer;
+use tower_http_retry::classify::{ClassifyLayer, ErrorClass};
 use tower_http_retry::grpc::{GrpcClassifier, to_status};
-use tower_http_retry::retry::RetryOverride;
-use tower_http_retry::{BreakerLayer, Error, ErrorKind, RetryLayer, StandardLayer, ThrottleLayer};
+use tower_http_retry::retry::{RetryOverride, Stop};
+use tower_http_retry::{
+    BreakerLayer, Error, ErrorKind, History, RetryLayer, StandardLayer, ThrottleLayer,
+};
 
 pub fn standard(retry: RetryLayer) -> StandardLayer<ReplayBodies> {
     StandardLayer::new().retry(retry.replay_bodies(1024)).classify(GrpcClassifier::new())
@@ -256,4 +258,45 @@ async fn two_channels_under_one_layer_share_no_breaker_and_no_hold() {
         assert_eq!((call(&other).await, start.elapsed()), (Code::Ok, secs(0.0)), "{step}");
         assert!(is_refusal(&unary(&one, ECHO, ping(None)).await.unwrap_err()));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_closed_stack_ends_a_call_which_says_whether_it_was_ever_sent() {
+    for config in [retrying(5), hedging(5)] {
+        let (server, standard) = (Scripted::new(&["14 after:100"]), standard(RetryLayer::new()));
+        let client = around(&config, &standard, &server.channel);
+        let (begun, ()) = tokio::join!(unary(&client, ECHO, ping(None)), async {
+            tokio::time::sleep(secs(0.05)).await;
+            standard.close();
+        });
+        let start = Instant::now();
+        let late = unary(&client, ECHO, ping(None)).await;
+        assert_eq!((start.elapsed(), server.count()), (secs(0.0), 1), "{config}");
+        for (result, class) in [(begun, ErrorClass::MaybeProcessed), (late, ErrorClass::NeverSent)]
+        {
+            let status = result.unwrap_err();
+            let error = cause(&status);
+            let found = (error.kind(), error.class(), error.history().unwrap().stop());
+            assert_eq!(found, (ErrorKind::ShutDown, class, Stop::ShutDown), "{config}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_history_of_a_retried_call_says_where_its_time_went() {
+    async fn check(client: &impl Client) {
+        let start = Instant::now();
+        let response = unary(client, ECHO, ping(None)).await.unwrap();
+        let it = response.extensions().get::<History>().unwrap();
+        assert_eq!((it.attempt_count(), it.time_on_wire()), (2, secs(3.0)));
+        // The timer rounds the backoff up to a millisecond.
+        let whole = it.time_on_wire() + it.time_in_backoff() + it.time_queued();
+        assert!(start.elapsed() == secs(7.0) && whole > secs(6.998), "{it:?}");
+    }
+    let throttle = || ThrottleLayer::new().rate(1, secs(5.0)).unwrap();
+    let [first, second] = [(); 2].map(|()| Scripted::new(&["14 after:1000", "0 after:2000"]));
+    let standard = standard(RetryLayer::new()).throttle(throttle());
+    check(&around(&retrying(2), &standard, &first.channel)).await;
+    let layers = ServiceBuilder::new().layer(layer(&retrying(2))).layer(throttle());
+    check(&layers.service(second.channel.clone())).await;
 }
