@@ -117,3 +117,15 @@ async fn a_tenant_gains_nothing_by_using_many_credentials() {
     }
     assert_eq!(api.shares(40, ["a", "b"]).await, [20; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_urgent_request_and_another_tenant_also_pass_a_queue_for_concurrency() {
+    let script = Script::new(&["200 x-takes: 0.1"]);
+    let throttle = ThrottleLayer::new().max_concurrency(1).unwrap();
+    let api = Api { client: StandardLayer::new().throttle(throttle).layer(script.clone()), script };
+    api.queue(600, || get(API)).await;
+    for call in [with("urgent", Priority::High), with("other", Tenant::new("other"))] {
+        // Two turns of waiting, and its own.
+        assert!(api.turns_taken_by(call).await <= 3.01);
+    }
+}
