@@ -36,6 +36,24 @@ async fn an_inclusive_bound_gives_each_item_once_also_after_a_resume() {
     }
 }
 
+#[tokio::test]
+async fn items_may_share_an_inclusive_bound_unless_they_fill_a_page() {
+    for (shared, total) in (1..=6).flat_map(|shared| (1..=20).map(move |total| (shared, total))) {
+        let api = Api::new(move |_, request| {
+            let first = number(request, "from").unwrap_or(0) * shared;
+            let items = (first..total).take(5).map(|id| json!({ "id": id, "at": id / shared }));
+            ok(json!({ "items": Vec::from_iter(items) }))
+        });
+        let list = api.list(Next::last_item("/at", "from").unwrap()).key("/id").unwrap();
+        let items: Vec<_> = list.items::<serde_json::Value>().collect().await;
+        match items.last().unwrap() {
+            Ok(_) => assert_eq!(items.len() as u64, total, "{shared} alike"),
+            // A list of one value looks like a full page of it.
+            Err(error) => assert!(shared >= 5 || total <= shared, "{shared} of {total}: {error}"),
+        }
+    }
+}
+
 /// The items 1 to 30 stay, while others come or go before them.
 #[tokio::test]
 async fn a_list_that_shifts_either_way_is_whole_or_fails() {

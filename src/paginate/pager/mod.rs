@@ -160,7 +160,11 @@ impl Pager {
         self.at.distinct = self.at.distinct.map(|before| before.saturating_add(new));
         self.at.trail.count = count.or(self.at.trail.count);
         self.at.trail.pages = signs.page_count().or(self.at.trail.pages);
-        let onward = match leads_back {
+        // Under an inclusive bound all of a page may share its value, and the next one tells whether more do.
+        let may_be_tie = new > 0
+            && !self.settings.next.repeat_is_end
+            && matches!(&onward, Ok(Onward::To(next)) if *next == position);
+        let onward = match leads_back.filter(|_| !may_be_tie) {
             Some(_) => self
                 .repeat(
                     "the next cursor or link repeats an earlier one; if the server keeps the \
