@@ -228,8 +228,8 @@ impl Next {
         let flag = document.scalar(pointer)?.map(|flag| flag.trim().to_ascii_lowercase());
         match flag.as_deref() {
             None if !self.is_relay => Ok(None),
-            Some("true" | "1") => Ok(Some(*more)),
-            Some("false" | "0") => Ok(Some(!more)),
+            Some("true" | "1" | "yes" | "y") => Ok(Some(*more)),
+            Some("false" | "0" | "no" | "n") => Ok(Some(!more)),
             _ => Err(document.unexpected(ErrorKind::Shape, pointer, "true or false")),
         }
     }

@@ -107,10 +107,40 @@ const STYLES: &[(&str, By, &str)] = &[
     ("page", Page(1), r#"{"items":ITEMS,"has_more":MORE}"#),
     ("page", Page(1), r#"{"rows":ITEMS,"facet_results":{"a":{"results":[{}]}},"next_url":URL}"#),
     ("skip", Offset(0), r#"{"data":ITEMS,"count":TOTAL}"#),
+    ("at", Token, r#"{"things":ITEMS,"a":{"b":{"next":URL}}}"#),
+    ("at", Token, r#"{"things":ITEMS,"pagination":{"older_url":URL,"newer_url":null}}"#),
+    ("at", Token, r#"{"things":ITEMS,"more":URL}"#),
+    ("at", Token, r#"{"things":ITEMS,"links":[{"rel":["next"],"href":URL}]}"#),
+    ("at", Token, r#"{"things":ITEMS,"things_links":[{"rel":"next","href":URL}]}"#),
+    ("at", Token, r#"{"id":"o","orderedItems":ITEMS,"next":URL}"#),
+    ("pageKey", Token, r#"{"things":ITEMS,"pageKey":NEXT}"#),
+    ("currentPage", Page(1), r#"{"things":ITEMS,"currentPage":HERE}"#),
+    ("pageNr", Page(1), r#"{"things":ITEMS,"pageNr":HERE}"#),
+    ("startPosition", Offset(1), r#"{"things":ITEMS,"startPosition":HERE}"#),
+    ("firstResult", Offset(0), r#"{"things":ITEMS,"firstResult":HERE}"#),
+    ("offset", Offset(0), r#"{"things":ITEMS,"limit":5}"#),
+    ("offset", Offset(0), r#"{"things":ITEMS,"endOfRecords":LAST}"#),
+    ("offset", Offset(0), r#"{"things":ITEMS,"thing_count":TOTAL.0}"#),
+    ("offset", Offset(0), r#"{"data":ITEMS,"totalOrders":TOTAL}"#),
+    ("offset", Offset(0), r#"{"hits":ITEMS,"estimatedTotalHits":TOTAL}"#),
     ("page", Page(1), "ITEMS"),
     ("page", Page(0), "ITEMS"),
     ("skip", Offset(0), "ITEMS"),
     ("start", Offset(1), "ITEMS"),
+];
+
+/// Pages with no sign that the list goes on.
+const SILENT_STYLES: &[(&str, By, &str)] = &[
+    ("from", Token, r#"{"chunk":ITEMS,"end":NEXT}"#),
+    ("token", Token, r#"{"things":ITEMS,"token":NEXT}"#),
+    ("position", Token, r#"{"things":ITEMS,"position":NEXT}"#),
+    ("since", Token, r#"{"results":ITEMS,"last_seq":"tEND"}"#),
+    ("cursor", Token, r#"{"things":ITEMS,"extra":{"next":NEXT}}"#),
+    ("last_seen", LastId, r#"{"things":ITEMS,"last_seen":NEXT}"#),
+    ("page", Page(1), r#"{"things":ITEMS,"next_cursor":null,"page":HERE}"#),
+    ("since_id", LastId, "ITEMS"),
+    ("$offset", Offset(0), "ITEMS"),
+    ("pageNo", Page(1), "ITEMS"),
 ];
 
 /// How a server meets a parameter that it does not know.
@@ -221,6 +251,38 @@ async fn a_parameter_that_nobody_could_guess_is_never_short() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_list_without_a_sign_is_found_to_go_on() {
+    for &style in SILENT_STYLES {
+        for total in [0, 3, 5, 6, 13] {
+            let outcome = ids(detecting(&serve(style, total, Unknown::Ignores)).items()).await;
+            assert_eq!(outcome.unwrap(), up_to(total), "{} {}", style.0, style.2);
+        }
+    }
+    for style in [("first", Offset(0), "ITEMS"), ("since", LastId, "ITEMS")] {
+        let outcome = ids(detecting(&serve(style, 13, Unknown::Ignores)).items()).await;
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Incomplete, "{}", style.0);
+    }
+    let only_sized = Api::new(|_, request| {
+        ok(json!(up_to(param(&request.uri, "per_page").map_or(3, |it| it.parse().unwrap()))))
+    });
+    fails(detecting(&only_sized), &up_to(3), ErrorKind::Incomplete).await;
+}
+
+#[tokio::test]
+async fn items_that_differ_at_each_reading_prove_no_guess() {
+    let readings = |number: usize| json!([{ "load": number }, { "free": number }]);
+    let unpaged = Api::new(move |number, _| ok(readings(number)));
+    let items: Vec<Value> = detecting(&unpaged).items::<Value>().try_collect().await.unwrap();
+    assert_eq!(json!(items), readings(1));
+
+    let paged = Api::new(move |number, request| match param(&request.uri, "page").as_deref() {
+        None | Some("1" | "2") => ok(readings(number)),
+        _ => ok("[]"),
+    });
+    fails(detecting(&paged), &[], ErrorKind::Next).await;
 }
 
 #[tokio::test]

@@ -2,19 +2,29 @@
 
 use crate::paginate::Layout;
 use crate::paginate::PageView;
+use crate::paginate::endpoint::query_value;
 use crate::paginate::page::whole_number;
 use crate::paginate::pointer::{self, members};
 use crate::paginate::signs::{Clues, Lead, is_one_of, is_url, plain};
+use url::Url;
 
 /// Tried after the names that the field itself suggests.
 const CURSOR_PARAMS: &str = "cursor after page_token pageToken next_token pagination_token \
-    start_cursor starting_after page[cursor] page[after] continuation marker next _next start from";
-const PAGE_PARAMS: &str =
-    "page pageNumber page_number page[number] pageNo pageNum pageIndex page_no p _page";
-const OFFSET_PARAMS: &str = "offset skip start $skip page[offset] startAt startIndex from _start";
+    start_cursor starting_after page[cursor] page[after] continuation marker next _next start from \
+    token nextToken continuationToken since";
+const PAGE_PARAMS: &str = "page pageNumber page_number page[number] pageNo pageNum pageIndex \
+    page_no p _page pagination[page]";
+const OFFSET_PARAMS: &str = "offset skip start $skip page[offset] startAt startIndex from _start \
+    $offset resultOffset skipCount";
 /// None of these can mean an offset, for which an id would skip items.
 const LAST_ID_PARAMS: &str = "starting_after after after_id since_id start_after last_id marker \
     startingAfter afterId before before_id max_id";
+/// These have other meanings too, so they can show that a list goes on, but not be its strategy.
+const VAGUE_OFFSET_PARAMS: &str = "first";
+const VAGUE_ID_PARAMS: &str = "since fromId from_id";
+const SIZE_PARAMS: &str = "limit per_page perPage page_size pageSize size count max maxResults \
+    max_results $limit $top page[size]";
+const IDS: &str = "id uuid guid uid pk";
 const MAX_LEADS: usize = 4;
 
 /// What a guess rests on, best first.
@@ -30,6 +40,8 @@ pub(in crate::paginate) enum Basis {
     BareToken,
     /// The page says where it is.
     Echo,
+    /// A field whose name may mean anything, as `end` or `token` may.
+    Hunch,
     /// Habit.
     Nothing,
 }
@@ -70,8 +82,12 @@ pub(in crate::paginate) fn guesses(page: &PageView, clues: &Clues, effort: Effor
     if let Some((name, number)) = &clues.page_number {
         // The parameter need not count as the reply does.
         let starts = if *number == 0 { [0, 1] } else { [*number, number - 1] };
-        let own = Some(name.as_str()).filter(|name| plain(name).starts_with("page"));
-        let names = own.into_iter().chain(PAGE_PARAMS.split(' '));
+        let mut names: Vec<_> = PAGE_PARAMS.split(' ').collect();
+        if !is_one_of(name, "number offset") {
+            // `current_page` is mostly asked for as `page`.
+            names.insert(usize::from(!plain(name).starts_with("page")), name);
+        }
+        let names = names.into_iter();
         add(Basis::Echo, counting("number", names.take(limit(3)), starts));
     }
     if let Some((name, offset)) = &clues.offset {
@@ -82,25 +98,66 @@ pub(in crate::paginate) fn guesses(page: &PageView, clues: &Clues, effort: Effor
     if !tries_all && (clues.page_number.is_some() || clues.offset.is_some()) {
         return all;
     }
+    for lead in clues.hunches.iter().take(MAX_LEADS) {
+        // An id in place of an offset would skip items.
+        let is_safe = |it: &Layout| {
+            whole_number(&lead.target).is_none_or(|number| number == page.count)
+                || !it.param().is_some_and(|name| is_one_of(name, OFFSET_PARAMS))
+        };
+        let layouts = following(lead, page, clues).into_iter().map(|(layout, _)| layout);
+        add(Basis::Hunch, layouts.filter(is_safe).collect());
+    }
     // From 0 first, because page 2 would pass for the second page in either case.
     let by_count = |pages, offsets| {
         let mut layouts = counting("number", PAGE_PARAMS.split(' ').take(pages), [0, 1]);
         layouts.extend(counting("offset", OFFSET_PARAMS.split(' ').take(offsets), [0, 1]));
         layouts
     };
-    let id = members(page.last_item()).into_iter().map(|(key, _)| key);
-    let id = id.filter(|key| is_one_of(&plain(key), "id uuid guid uid pk")).min_by_key(String::len);
-    let by_id = id.map(|id| format!("last:/{}", pointer::escape(&id))).into_iter();
-    let by_id = by_id.flat_map(|by| LAST_ID_PARAMS.split(' ').map(move |it| sending(&by, it)));
+    let by_last = |names, params: &str| -> Vec<_> {
+        let by = last_field(page, names).map(|(key, _)| format!("last:/{}", pointer::escape(&key)));
+        by.iter().flat_map(|by| params.split(' ').map(|it| sending(by, it))).collect()
+    };
+    add(Basis::Hunch, by_last("cursor pagingtoken", "cursor after"));
     // An id keeps its place in a list that changes, and APIs that take one usually have a flag.
     if clues.flag.is_none() {
         add(Basis::Nothing, by_count(1, 3));
     }
     if tries_all {
-        add(Basis::Nothing, by_id.collect());
+        add(Basis::Nothing, by_last(IDS, LAST_ID_PARAMS));
         add(Basis::Nothing, [by_count(1, 3), by_count(usize::MAX, usize::MAX)].concat());
     }
     all
+}
+
+/// Queries that ask for more than the first page in every known way at once. Most servers ignore
+/// the parameters that they do not know.
+pub(in crate::paginate) fn probes(page: &PageView, url: &Url) -> [Vec<(String, String)>; 2] {
+    let all = |names: &str, value: String| -> Vec<_> {
+        names.split(' ').map(|name| (name.to_owned(), value.clone())).collect()
+    };
+    let count = page.count.to_string();
+    let mut counting =
+        [OFFSET_PARAMS, VAGUE_OFFSET_PARAMS].map(|it| all(it, count.clone())).concat();
+    counting.extend(all(PAGE_PARAMS, "2".into()));
+    let id = last_field(page, IDS).map(|(_, id)| id.trim_matches('"'));
+    let by_id = id
+        .iter()
+        .flat_map(|id| [LAST_ID_PARAMS, VAGUE_ID_PARAMS].map(|it| all(it, id.to_string())));
+    // A bound on both sides would leave nothing.
+    let mut by_id: Vec<_> =
+        by_id.flatten().filter(|(name, _)| !is_one_of(name, "before before_id max_id")).collect();
+    // What the caller has set may be a filter.
+    for pairs in [&mut counting, &mut by_id] {
+        pairs.retain(|(name, _)| query_value(url, name).is_none());
+    }
+    by_id.extend(all(SIZE_PARAMS, (page.count + 1).to_string()));
+    [by_id, counting]
+}
+
+/// The last item's member with the shortest of these names.
+fn last_field<'a>(page: &'a PageView, names: &str) -> Option<(String, &'a str)> {
+    let fields = members(page.last_item()).into_iter();
+    fields.filter(|(key, _)| is_one_of(&plain(key), names)).min_by_key(|(key, _)| key.len())
 }
 
 fn counting<'a>(

@@ -14,7 +14,7 @@ const MAX_NAMED: usize = 8;
 
 /// What else APIs call a list, whatever it holds.
 const LIST_NAMES: &str = "data value values content list entry entities member hydramember \
-    collection payload features";
+    collection payload features ordereditems";
 /// What describes a list or comes along with it, unless the URL asks for just that.
 const SIDE_NAMES: &str = "link links error errors warning warnings included includes linked meta \
     metadata responsemetadata pagination paging pageable pageinfo sort aggregations \
@@ -80,7 +80,8 @@ fn collect(json: &str, at: &str, subjects: &[String], depth: usize, arrays: &mut
         let name = plain(&key);
         let is_subject = !name.is_empty() && subjects.contains(&name);
         let is_full = arrays.len() >= MAX_ARRAYS && (depth > 0 || key != "items");
-        let is_side = is_one_of(&name, SIDE_NAMES) || name.contains("facet");
+        let is_side =
+            is_one_of(&name, SIDE_NAMES) || name.contains("facet") || key.ends_with("_links");
         if is_full || key.len() > 80 || is_side && !is_subject {
             continue;
         }

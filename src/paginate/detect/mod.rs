@@ -3,7 +3,7 @@
 mod guesses;
 mod items;
 
-pub(super) use guesses::{Basis, Effort, Guess, guesses};
+pub(super) use guesses::{Basis, Effort, Guess, guesses, probes};
 pub(super) use items::find_items;
 
 use super::Layout;

@@ -1,6 +1,7 @@
 //! Goes from page to page, until the list ends or fails.
 
 mod checks;
+mod probe;
 mod trial;
 
 use super::checkpoint::{Fingerprint, Position, Previous};

@@ -1,6 +1,7 @@
 //! Chooses a strategy by asking for the second page in each way that the first suggests.
 
 use super::Pager;
+use super::probe::is_passing;
 use crate::paginate::checkpoint::Position;
 use crate::paginate::detect::{Basis, Effort, Guess, guesses};
 use crate::paginate::doubles::identity;
@@ -41,19 +42,39 @@ struct Trial {
 impl Pager {
     /// Sets the strategy, unless the list has one page. If none fits, the page will lead to an error.
     pub(super) async fn choose(&mut self, page: &PageView, signs: &Signs) -> Result<(), Error> {
-        let (given, clues) = (self.settings.next.clone(), Clues::of_first(page));
         let doubt = self.doubt(page, signs)?;
+        if self.settle(page, signs, doubt).await? || !self.reveals_more(page).await? {
+            return Ok(());
+        }
+        let doubt = "the list seems to go on: other parameters have brought other items";
+        self.settle(page, signs, Some(doubt.into())).await.map(drop)
+    }
+
+    /// False if nothing shows either that the list goes on or that it ends.
+    async fn settle(
+        &mut self,
+        page: &PageView,
+        signs: &Signs,
+        doubt: Option<String>,
+    ) -> Result<bool, Error> {
+        let (given, clues) = (self.settings.next.clone(), Clues::of_first(page));
         let has_echo = clues.page_number.is_some() || clues.offset.is_some();
         let has_ended = clues.says_end || clues.has_blank_lead || page.count == 0;
         let seems_whole = clues.is_counted_out || clues.has_room;
+        let is_usual = USUAL_SIZES.contains(&page.count);
         let effort = match doubt {
             _ if page.number() > 1 || page.count == 0 => Effort::None,
             Some(_) => Effort::All,
-            None if has_ended || !self.rereads => Effort::None,
+            None if clues.says_end || !self.rereads => Effort::None,
+            // An API may page in two ways, and fill in only the one that it was asked in.
+            None if has_ended && has_echo && !seems_whole => Effort::Commonest,
+            None if has_ended => Effort::None,
             None if has_echo && seems_whole => Effort::Commonest,
-            None if has_echo => Effort::All,
+            None if has_echo || clues.is_full && !seems_whole => Effort::All,
+            // A total may count just this page.
+            None if clues.is_counted_out && is_usual => Effort::Commonest,
             None if page.count == 1 || clues.is_counted_out => Effort::None,
-            None if USUAL_SIZES.contains(&page.count) => Effort::All,
+            None if is_usual => Effort::All,
             None => Effort::Commonest,
         };
         let mut guesses = guesses(page, &clues, effort);
@@ -72,6 +93,7 @@ impl Pager {
         // A server that takes any parameter for a filter answers every guess with no items.
         let count = |finding| trials.iter().filter(|trial| trial.finding == finding).count();
         let tells_apart = count(Finding::Fails) > count(Finding::Empty);
+        let has_found_end = tells_apart && count(Finding::Empty) > 0;
         let is_fit = |trial: &Trial| match (trial.finding, trial.guess.basis) {
             // The usual checks refuse the doubles, or a key drops them.
             (Finding::GoesOn | Finding::Overlaps, _) | (_, Basis::NextPage | Basis::Link) => true,
@@ -91,19 +113,26 @@ impl Pager {
             let items = self.at.layout.take().and_then(|layout| layout.items);
             self.at.layout = Some(Layout { items, ..guess.layout });
             self.at.request = Some(self.settings.fingerprint());
-            return Ok(());
+            return Ok(true);
         }
 
-        let is_open = has_echo && effort != Effort::None && !seems_whole;
-        let open = "the page says where it is in its list, but not whether the list ends there";
-        let problem = doubt.as_deref().or(is_open.then_some(open));
+        let open = match effort == Effort::All {
+            true if has_echo => {
+                Some("the page says where it is in its list, but not whether the list ends there")
+            }
+            true if clues.is_full && !has_found_end => {
+                Some("the page is as full as its limit allows")
+            }
+            _ => None,
+        };
+        let problem = doubt.as_deref().or(open);
         self.dead_end = problem.filter(|_| self.settings.checks()).map(|problem| {
             let problem = format!("{problem}, and no way to a second page was found");
             let grounded: Vec<_> =
                 trials.iter().filter(|it| it.guess.basis != Basis::Nothing).collect();
             naming(ErrorKind::Incomplete, &problem, &grounded, page)
         });
-        Ok(())
+        Ok(problem.is_some() || effort == Effort::None || has_ended || seems_whole)
     }
 
     /// Why this may not be the only page.
@@ -148,7 +177,9 @@ impl Pager {
             }
             // An offset of 1 too many would skip an item, so the 0 must have been too few.
             let before = trials.last().filter(|it| it.guess.layout.param == guess.layout.param);
-            let was_too_few = before.is_some_and(|trial| trial.finding == Finding::Overlaps);
+            // A page of one item can only overlap in full.
+            let overlap = if first.count == 1 { Finding::Fails } else { Finding::Overlaps };
+            let was_too_few = before.is_some_and(|trial| trial.finding == overlap);
             let is_echoed =
                 guess.basis == Basis::Echo && clues.offset.as_ref().is_some_and(|it| it.1 == 1);
             if guess.layout.strategy() == Some("offset")
@@ -180,7 +211,7 @@ impl Pager {
             if trials.iter().any(|trial| trial.position.as_ref() == Some(&position)) {
                 continue;
             }
-            let (finding, page) = match self.read(&position).await {
+            let (mut finding, page) = match self.read(&position).await {
                 Ok(page) => (self.judge(&page, &position, guess.basis, first, clues), Some(page)),
                 Err(error) if refuses(&error) => (Finding::Fails, None),
                 Err(error) if guess.basis <= Basis::Link || is_passing(&error) => {
@@ -195,6 +226,10 @@ impl Pager {
                     (Finding::Breaks, None)
                 }
             };
+            let is_lucky = guess.basis == Basis::Nothing && finding < Finding::Empty;
+            if is_lucky && self.is_illusion(first).await? {
+                finding = Finding::Fails;
+            }
             let may_be_taken = finding == Finding::GoesOn
                 || finding < Finding::Fails && trials.iter().all(|it| it.finding != finding);
             let page = page.filter(|_| may_be_taken);
@@ -306,12 +341,6 @@ fn refuses(error: &Error) -> bool {
             ErrorKind::Shape | ErrorKind::Setting | ErrorKind::GraphQl | ErrorKind::Next
         ),
     }
-}
-
-/// Whether the error says nothing about the guess.
-fn is_passing(error: &Error) -> bool {
-    error.kind() == ErrorKind::Transport
-        || matches!(error.status().map(u16::from), Some(408 | 429 | 502..))
 }
 
 fn naming(kind: ErrorKind, problem: &str, trials: &[&Trial], page: &PageView) -> Error {

@@ -7,6 +7,8 @@ use crate::paginate::PageView;
 pub(in crate::paginate) struct Clues {
     /// Each with whether it is clear. The clear ones come first.
     pub(in crate::paginate) leads: Vec<(Lead, bool)>,
+    /// Fields that may be leads, and are no sign if they are not.
+    pub(in crate::paginate) hunches: Vec<Lead>,
     /// The name of the field that says so, and its value.
     pub(in crate::paginate) page_number: Option<(String, u64)>,
     pub(in crate::paginate) offset: Option<(String, u64)>,
@@ -20,11 +22,15 @@ pub(in crate::paginate) struct Clues {
     pub(in crate::paginate) is_counted_out: bool,
     /// Whether the page has fewer items than it says that it could.
     pub(in crate::paginate) has_room: bool,
+    /// Whether it has just as many.
+    pub(in crate::paginate) is_full: bool,
 }
 
 impl Clues {
     pub(in crate::paginate) fn of(page: &PageView) -> Self {
         let mut signs = search::search(page, true);
+        let hunches = signs.extract_if(.., |sign| sign.topic == Topic::Hunch);
+        let hunches = hunches.filter_map(|sign| sign.lead).collect();
         signs.sort_by_key(|sign| !sign.is_clear);
         // An order or an invoice has a `number` too, but nothing else about paging.
         let is_echo = |sign: &&Sign| signs.len() > 1 || !sign.place.ends_with("/number");
@@ -51,7 +57,11 @@ impl Clues {
             Topic::PageCount => sign.number <= 1,
             _ => false,
         };
+        // A bare `size` is often the size of the page.
+        let is_limit = |it: &Sign| it.topic == Topic::PageSize && !it.place.ends_with("/size");
         Self {
+            hunches,
+            is_full: signs.iter().any(|it| is_limit(it) && it.number == page.count),
             page_number: echo(Topic::PageNumber),
             offset: echo(Topic::Offset),
             flag,

@@ -17,7 +17,7 @@ pub(super) const PAGE_SIZES: &str = "limit size pagesize perpage maxresults item
 
 const LEAD_WORDS: &str = "next continue continuation page paging pagination cursor token link \
     url uri href path offset marker mark key batch start after position index number num id max \
-    str params query odata forward since from skip seq starting";
+    str params query odata forward since from skip seq starting range";
 
 /// Headers with these words count something other than items.
 const OTHER_MEASURES: [&str; 12] = [
@@ -51,6 +51,8 @@ pub(super) enum Topic {
     PageSize,
     /// A place for a lead, with nothing in it.
     BlankLead,
+    /// A value that is worth trying as a lead.
+    Hunch,
 }
 
 impl Topic {
@@ -119,14 +121,14 @@ pub(super) fn of_flag(name: &str) -> Option<(Topic, Clarity)> {
         _ if says("partial incomplete timedout terminatedearly") => Topic::Partial,
         _ if says("more next additional") => Topic::More,
         _ if says("truncated exceededtransferlimit limitreached") => Topic::Truncated,
-        _ if says("last final endofstream endoflist") => Topic::Last,
+        _ if says("last final endofstream endoflist endof") => Topic::Last,
         _ => return None,
     };
     let is_one_word = is_one_of(name, "partial incomplete timedout more next truncated last final");
     Some((topic, if is_one_word { Clarity::Nearby } else { Clarity::Anywhere }))
 }
 
-/// The topic of any other name. `list` is the plain name of the items' own field.
+/// The topic of any other name. `list` has the plain names of the list and of one of its items.
 pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
     let has = |words: &str| words.split(' ').any(|word| name.contains(word));
     let counts =
@@ -136,7 +138,7 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         "lastevaluatedkey" | "resumptiontoken" => (Topic::Lead, Clarity::Anywhere),
         "cursor" | "after" | "endcursor" | "aftercursor" | "scroll" | "scrollid" | "marker"
         | "bookmark" | "pagetoken" | "paginationtoken" | "offset" | "skiptoken"
-        | "startingafter" | "afterurl" => (Topic::Lead, Clarity::Never),
+        | "startingafter" | "afterurl" | "pagekey" => (Topic::Lead, Clarity::Never),
         "total" | "count" | "totalsize" => (Topic::Count, Clarity::InContext),
         "totalpages" | "lastpage" => (Topic::PageCount, Clarity::Nearby),
         "page" | "number" | "pagenumber" | "currentpage" | "pageindex" | "pageno" | "pagenum" => {
@@ -159,6 +161,12 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         _ if has("total count num nb") && is_made_of(name, &[counts, NOUNS, list, "hydra"]) => {
             (Topic::Count, Clarity::Nearby)
         }
+        _ if is_estimate(name)
+            && has("total count size")
+            && is_made_of(name, &[counts, NOUNS, "estimate estimated approx approximate size"]) =>
+        {
+            (Topic::Count, Clarity::Never)
+        }
         _ if has("cursor token marker after state lastkey")
             && !is_one_of(name, "token state")
             && !has("start")
@@ -168,6 +176,21 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         }
         _ => return None,
     })
+}
+
+/// What a name that is no sign may be about, which only a request can show.
+pub(super) fn of_vague(name: &str) -> Option<Topic> {
+    let is = |own: &str, others: &str| {
+        own.split(' ').any(|word| name.contains(word)) && is_made_of(name, &[own, others])
+    };
+    if is("page pg pagina seite current", "no nr num number idx index") {
+        Some(Topic::PageNumber)
+    } else if is("start first from offset skip", "position index row result record item count") {
+        Some(Topic::Offset)
+    } else {
+        let own = "token position anchor resume end last seq sync checkpoint watermark pageinfo";
+        is(own, "id key seen page").then_some(Topic::Hunch)
+    }
 }
 
 /// A header's plain name with each possible vendor's prefix left out, longest first.

@@ -1,6 +1,7 @@
 //! Finds what a page says about its list, in its headers and around its items.
 
 use super::names::{self, Clarity, NOUNS, Topic, is_one_of, plain};
+use crate::paginate::page::whole_number;
 use crate::paginate::pointer::{self, Elements, members};
 use crate::paginate::{PageView, next_link};
 use crate::util::headers::ContentRange;
@@ -38,11 +39,12 @@ impl Lead {
 /// The largest sign of each sort, and the first among equals, unless it `keeps_all`.
 pub(super) fn search(page: &PageView, keeps_all: bool) -> Vec<Sign> {
     let path: Vec<_> = page.items_pointer.tokens().collect();
-    let mut search = Search {
-        list: path.last().map_or_else(String::new, |key| plain(key)),
-        signs: Vec::new(),
-        keeps_all,
-    };
+    let own_path = page.document.url.path().trim_end_matches('/').to_owned();
+    let lists = path.last().map(String::as_str).into_iter().chain(own_path.rsplit('/').next());
+    // Beside `users` stands `user_count`, and beside the `data` of `/orders` stands `totalOrders`.
+    let lists = lists.map(plain).flat_map(|name| [name.trim_end_matches('s').to_owned(), name]);
+    let list = Vec::from_iter(lists).join(" ");
+    let mut search = Search { list, own_path, signs: Vec::new(), keeps_all };
     search.headers(page.headers());
     let top = Level {
         pointer: "",
@@ -58,6 +60,7 @@ pub(super) fn search(page: &PageView, keeps_all: bool) -> Vec<Sign> {
 
 struct Search {
     list: String,
+    own_path: String,
     signs: Vec<Sign>,
     keeps_all: bool,
 }
@@ -153,7 +156,7 @@ impl Search {
                     self.value(element, Level { pointer, path: Some(path), ..level });
                 }
             }
-            (Some(b'['), None) if level.is_near && is_one_of(level.name, "links link") => {
+            (Some(b'['), None) if level.is_near && self.holds_links(level.name) => {
                 self.links(json, level.pointer);
             }
             // Any other array holds records.
@@ -219,15 +222,42 @@ impl Search {
             } else if name == "unreachable" && level.is_near && Elements(json).next().is_some() {
                 self.add(Topic::Partial, true, place(key), 1, None);
             } else if json.starts_with(['{', '[']) {
-                let is_near = path.is_some() || names::is_container(name);
+                let is_near = path.is_some() || names::is_container(name) || self.holds_links(name);
                 let depth = level.depth + usize::from(path.is_none());
                 let is_other_list = level.is_other_list || !is_near && names::is_plural(name);
                 self.value(
                     json,
                     Level { pointer: &place(key), name, path, is_near, is_other_list, depth },
                 );
+            } else if self.keeps_all && path.is_none() {
+                // A cursor far from the items may be another list's.
+                let far = found.filter(|it| it.0 == Topic::Lead).map(|_| Topic::Hunch);
+                match (far.or(names::of_vague(name).filter(|_| level.is_near)), count(json)) {
+                    (Some(Topic::Hunch), _) if may_be_cursor(json) => {
+                        let lead = Lead::new(format!("cursor:{}", place(key)), json);
+                        self.add(Topic::Hunch, false, place(key), 1, Some(lead));
+                    }
+                    (Some(Topic::Hunch), _) => {}
+                    (Some(topic), Some(number)) => self.add(topic, false, place(key), number, None),
+                    _ => {}
+                }
             }
         }
+    }
+
+    /// Whether it is `links`, or the list's own, as `servers_links` is.
+    fn holds_links(&self, name: &str) -> bool {
+        let owner = name.strip_suffix("links").or(name.strip_suffix("link"));
+        owner.is_some_and(|owner| owner.is_empty() || is_one_of(owner, &self.list))
+    }
+
+    /// Whether a value is the page's own URL with another query.
+    fn is_same_list(&self, json: &str) -> bool {
+        let url = serde_json::from_str::<String>(json).unwrap_or_default();
+        let path = url.split_once('?').map(|(path, _)| path.trim_end_matches('/'));
+        path.is_some_and(|it| {
+            is_url(json) && !it.contains(' ') && (it.is_empty() || it.ends_with(&self.own_path))
+        })
     }
 
     /// An array such as `[{"rel": "next", "href": "…"}]`.
@@ -235,7 +265,8 @@ impl Search {
         for (index, link) in Elements(json).enumerate() {
             let link = members(link);
             let is_next = |(key, json): &(String, &str)| {
-                is_one_of(key, "rel relation") && json.eq_ignore_ascii_case("\"next\"")
+                let rels = json.to_ascii_lowercase();
+                is_one_of(key, "rel relation name type") && rels.contains("\"next\"")
             };
             let target =
                 link.iter().find(|(key, json)| is_one_of(key, "href url uri") && leads_on(json));
@@ -249,19 +280,21 @@ impl Search {
     fn read(&self, name: &str, value: &str) -> Option<(Topic, Clarity, u64)> {
         let text = value.trim_matches('"');
         let is_digit_flag = name.starts_with("has") || name.starts_with("is") || name == "more";
-        let is =
-            |word: &str, digit| text.eq_ignore_ascii_case(word) || is_digit_flag && text == digit;
-        if is("true", "1") || is("false", "0") {
+        let is = |word: &str, others| {
+            text.eq_ignore_ascii_case(word)
+                || is_digit_flag && is_one_of(&text.to_ascii_lowercase(), others)
+        };
+        if is("true", "1 yes y") || is("false", "0 no n") {
             let (topic, clarity) = names::of_flag(name)?;
-            return Some((topic, clarity, is("true", "1").into()));
+            return Some((topic, clarity, is("true", "1 yes y").into()));
+        }
+        let words = ["next", "more", "older", "following", "forward"];
+        if words.iter().any(|word| name.starts_with(word)) && self.is_same_list(value) {
+            return Some((Topic::Lead, Clarity::Anywhere, 1));
         }
         let by_value = || {
             // The next run has a time, the next step a word, and the next record is an object.
-            let is_time = text.get(..4).and_then(count).is_some() && text.get(4..5) == Some("-");
-            let is_token = value.starts_with('"')
-                && !is_time
-                && !text.contains(' ')
-                && (text.len() >= 16 || text.contains(|it: char| it.is_ascii_digit()));
+            let is_token = value.starts_with('"') && is_token(text);
             match name {
                 _ if name.ends_with("next") && is_url(value) => Some(Clarity::Anywhere),
                 _ => (name.starts_with("next") && is_token).then_some(Clarity::Never),
@@ -316,7 +349,18 @@ fn marks_estimate(name: &str, value: &str) -> bool {
 }
 
 fn count(value: &str) -> Option<u64> {
-    value.trim_matches('"').parse().ok()
+    whole_number(value.trim_matches('"'))
+}
+
+fn is_token(text: &str) -> bool {
+    let is_time = text.get(..4).and_then(count).is_some() && text.get(4..5) == Some("-");
+    !is_time
+        && !text.contains(' ')
+        && (text.len() >= 16 || text.contains(|it: char| it.is_ascii_digit()))
+}
+
+fn may_be_cursor(json: &str) -> bool {
+    leads_on(json) && !is_url(json) && is_token(json.trim_matches('"'))
 }
 
 fn leads_on(value: &str) -> bool {
@@ -338,6 +382,12 @@ pub(in crate::paginate) fn is_url(json: &str) -> bool {
 }
 
 fn lead_in(name: &str, place: &str, json: &str) -> Lead {
+    // HAL allows a list of links.
+    if let Some(link) =
+        Elements(json).next().filter(|it| it.starts_with('{') && it.contains("\"href\""))
+    {
+        return lead_in(name, &format!("{place}/0"), link);
+    }
     // A path beside a whole URL may be relative to the API's root.
     let urls = members(json).into_iter().filter(|(_, json)| is_url(json));
     let strategy = match urls.min_by_key(|(_, url)| !url.starts_with("\"http")) {
