@@ -11,7 +11,7 @@ use std::path::Path;
 /// Endings that promise something other than JSON Lines.
 const OTHER_FORMATS: &str = "csv tsv psv tab xls xlsx ods parquet avro orc arrow feather xml html \
     htm yaml yml toml sql sqlite sqlite3 db duckdb pdf bson cbor msgpack geojson zip tar tgz 7z rar \
-    zst zstd bz2 xz lzma lz4 br snappy";
+    zst zstd bz2 xz z lz lzo lzma lz4 br snappy";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {

@@ -53,6 +53,8 @@ pub struct Reading {
     pub took: Duration,
     /// How many records the first page had.
     pub first_page: u64,
+    /// How many were read before the first pause, in which any of them may have changed.
+    pub first_try: Option<u64>,
     /// Whether a record came again, perhaps changed, and was dropped.
     pub dropped_changes: bool,
 }
@@ -69,7 +71,7 @@ where
     I: Iterator<Item = io::Result<(Value, String)>>,
 {
     let (mut count, mut ascends, mut latest, mut on_first_page) = (0, true, None, None);
-    for value in values()? {
+    for value in values()?.take(reading.first_try.unwrap_or(u64::MAX) as usize) {
         let value = Some(value?.0);
         (count, ascends, latest) = (count + 1, ascends && value >= latest, latest.max(value));
         on_first_page = if count <= reading.first_page { latest } else { on_first_page };

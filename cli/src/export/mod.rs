@@ -24,7 +24,8 @@ use tower::BoxError;
 use tower_http_retry::paginate::{self, Page, Pages};
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(arguments: Arguments) -> ExitCode {
+pub(crate) async fn run(mut arguments: Arguments) -> ExitCode {
+    arguments.output.take_if(|path| path.as_os_str() == "-");
     let mut export = Export { arguments: &arguments, file: None, written: 0, told: String::new() };
     let result = export.run().await;
     stderr::bar().finish_and_clear();

@@ -53,6 +53,8 @@ struct Run {
     began: i64,
     first_page: u64,
     has_doubles: bool,
+    /// How many records the first try had written, if it was not the last.
+    first_try: Option<u64>,
 }
 
 impl ExportFile {
@@ -94,7 +96,10 @@ impl ExportFile {
             }
         }
         let new_run = Run { began: Timestamp::now().as_millisecond(), ..Run::default() };
-        let run = saved.as_ref().map_or(new_run, |state| state.run.clone());
+        let run = saved.as_ref().map_or(new_run, |State { run, checkpoint, .. }| Run {
+            first_try: run.first_try.or(Some(checkpoint.items())),
+            ..run.clone()
+        });
         let key_hides_changes = arguments.key != arguments.since_field;
         Ok((Self { partial, format, identity, tally, run, key_hides_changes, saved }, paginator))
     }
@@ -123,12 +128,16 @@ impl ExportFile {
 
     pub fn finish(self, since: Option<Since>) -> io::Result<()> {
         let Some(since) = since else { return self.partial.finish() };
-        let Run { began, first_page, has_doubles } = self.run;
+        let Run { began, first_page, has_doubles, first_try } = self.run;
         let took = Duration::from_millis(
             Timestamp::now().as_millisecond().abs_diff(began).saturating_add(1),
         );
         let dropped_changes = has_doubles && self.key_hides_changes;
-        since.finish(self.partial, self.format, &Reading { took, first_page, dropped_changes })
+        since.finish(
+            self.partial,
+            self.format,
+            &Reading { took, first_page, first_try, dropped_changes },
+        )
     }
 
     /// Ends a run that has failed, and says what the next one will do.

@@ -57,9 +57,8 @@ impl Since {
         arguments: &Arguments,
         list: impl Fn() -> Result<Paginator, BoxError>,
     ) -> Result<Option<Self>, BoxError> {
-        let (Some(file), Some(field)) = (&arguments.output, &arguments.since_field) else {
-            return Ok(None);
-        };
+        let Some(field) = &arguments.since_field else { return Ok(None) };
+        let file = arguments.output.as_ref().ok_or("--since-field needs a file for -o")?;
         if !field.is_empty() && !field.starts_with('/') {
             return Err("--since-field is a JSON pointer, such as /updated_at".into());
         }

@@ -129,6 +129,16 @@ async fn a_name_that_promises_another_format_is_refused() {
 }
 
 #[tokio::test]
+async fn a_dash_is_stdout() {
+    let (site, folder) = (api(|_| json!([1])).await, Folder::new());
+    let export = format!("export {} -o -", site.url("/"));
+    assert_eq!(folder.run(&export, 0).await.stdout, "1\n");
+    let incremental = format!("{export} --since-field /at --since-param since");
+    folder.run(&incremental, 1).await.says("needs a file");
+    assert!(folder.names().is_empty());
+}
+
+#[tokio::test]
 async fn links_to_another_origin_need_an_option_and_credentials_another() {
     let other = api(|_| json!({ "items": [2] })).await;
     let link = other.url("/?page=2");

@@ -89,6 +89,21 @@ async fn a_record_that_changes_behind_the_reader_comes_next_time_and_replaces_it
 }
 
 #[tokio::test]
+async fn a_record_that_changes_between_two_tries_comes_next_time() {
+    for value in [time, counter] {
+        let rows = Rows::new((0..20).map(value).collect::<Vec<_>>().into());
+        let (site, folder) = (serve(rows.clone(), false, |_, _| {}).await, Folder::new());
+        let export = format!("export {} {SINCE} --key /id -o out", site.url("/"));
+        folder.run(&format!("{export} --max-pages 2"), 1).await;
+        rows.lock().unwrap()[1] = value(20);
+        rows.lock().unwrap().extend((21..25).map(value));
+        folder.run(&export, 0).await.says("going on after 10");
+        folder.run(&export, 0).await.says("1 item new or changed");
+        assert_eq!(sorted(&folder.read("out")), records(&rows.lock().unwrap()));
+    }
+}
+
+#[tokio::test]
 async fn no_kill_loses_or_doubles_a_record() {
     let rows = Rows::default();
     let (site, folder) = (serve(rows.clone(), false, |_, _| {}).await, Folder::new());
