@@ -269,6 +269,12 @@ async fn a_list_without_a_sign_is_found_to_go_on() {
         ok(json!(up_to(param(&request.uri, "per_page").map_or(3, |it| it.parse().unwrap()))))
     });
     fails(detecting(&only_sized), &up_to(3), ErrorKind::Incomplete).await;
+    let shoes = Api::new(|_, request| match param(&request.uri, "size").as_deref() {
+        Some("42") => ok("[1,2,3]"),
+        _ => ok("[4]"),
+    });
+    let list = Paginator::new(shoes, endpoint().query("size", 42), Next::detect());
+    assert_eq!(all(list).await, up_to(3));
 }
 
 #[tokio::test]

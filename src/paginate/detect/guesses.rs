@@ -150,7 +150,9 @@ pub(in crate::paginate) fn probes(page: &PageView, url: &Url) -> [Vec<(String, S
     for pairs in [&mut counting, &mut by_id] {
         pairs.retain(|(name, _)| query_value(url, name).is_none());
     }
-    by_id.extend(all(SIZE_PARAMS, (page.count + 1).to_string()));
+    let is_limit = |name: &str| query_value(url, name).is_none_or(|own| own == count);
+    let sizes = all(SIZE_PARAMS, (page.count + 1).to_string());
+    by_id.extend(sizes.into_iter().filter(|(name, _)| is_limit(name)));
     [by_id, counting]
 }
 
