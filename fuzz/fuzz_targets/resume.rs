@@ -59,7 +59,13 @@ impl Reply {
                 let date = format!("Fri, 15 Jan 2027 08:{:02}:{:02} GMT", second / 60, second % 60);
                 ("last-modified", date, *age >= 60)
             }
-            Validator::RawTag(tag) => ("etag", tag.clone(), tag.trim_ascii().starts_with('"')),
+            Validator::RawTag(tag) => {
+                let is_bare = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
+                let text = tag.trim_ascii();
+                let is_strong =
+                    text.starts_with('"') || !text.is_empty() && text.chars().all(is_bare);
+                ("etag", tag.clone(), is_strong)
+            }
             Validator::RawDate(date) => ("last-modified", date.clone(), true),
         }
     }
