@@ -278,6 +278,13 @@ async fn a_list_without_a_sign_is_found_to_go_on() {
 }
 
 #[tokio::test]
+async fn a_count_under_another_name_does_not_overrule_a_given_strategy() {
+    let api = Api::bodies(&[r#"{"items":[1,2],"order_count":9}"#]);
+    assert_eq!(all(api.list(Next::link())).await, up_to(2));
+    fails(detecting(&api), &up_to(2), ErrorKind::Incomplete).await;
+}
+
+#[tokio::test]
 async fn items_that_differ_at_each_reading_prove_no_guess() {
     let readings = |number: usize| json!([{ "load": number }, { "free": number }]);
     let unpaged = Api::new(move |number, _| ok(readings(number)));

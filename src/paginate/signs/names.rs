@@ -128,8 +128,9 @@ pub(super) fn of_flag(name: &str) -> Option<(Topic, Clarity)> {
     Some((topic, if is_one_word { Clarity::Nearby } else { Clarity::Anywhere }))
 }
 
-/// The topic of any other name. `list` has the plain names of the list and of one of its items.
-pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
+/// The topic of any other name. `list` is the plain name of the items' own field, and `aliases` are
+/// others for the list or an item.
+pub(super) fn of_value(name: &str, list: &str, aliases: &str) -> Option<(Topic, Clarity)> {
     let has = |words: &str| words.split(' ').any(|word| name.contains(word));
     let counts =
         "total count number num nb of found matched matching available odata filteredtable";
@@ -160,6 +161,10 @@ pub(super) fn of_value(name: &str, list: &str) -> Option<(Topic, Clarity)> {
         }
         _ if has("total count num nb") && is_made_of(name, &[counts, NOUNS, list, "hydra"]) => {
             (Topic::Count, Clarity::Nearby)
+        }
+        // Beside `comments`, a `comment_count` may include replies.
+        _ if has("total count num nb") && is_made_of(name, &[counts, aliases]) => {
+            (Topic::Count, Clarity::Never)
         }
         _ if is_estimate(name)
             && has("total count size")

@@ -43,8 +43,9 @@ pub(super) fn search(page: &PageView, keeps_all: bool) -> Vec<Sign> {
     let lists = path.last().map(String::as_str).into_iter().chain(own_path.rsplit('/').next());
     // Beside `users` stands `user_count`, and beside the `data` of `/orders` stands `totalOrders`.
     let lists = lists.map(plain).flat_map(|name| [name.trim_end_matches('s').to_owned(), name]);
-    let list = Vec::from_iter(lists).join(" ");
-    let mut search = Search { list, own_path, signs: Vec::new(), keeps_all };
+    let aliases = Vec::from_iter(lists).join(" ");
+    let list = path.last().map_or_else(String::new, |key| plain(key));
+    let mut search = Search { list, aliases, own_path, signs: Vec::new(), keeps_all };
     search.headers(page.headers());
     let top = Level {
         pointer: "",
@@ -60,6 +61,7 @@ pub(super) fn search(page: &PageView, keeps_all: bool) -> Vec<Sign> {
 
 struct Search {
     list: String,
+    aliases: String,
     own_path: String,
     signs: Vec<Sign>,
     keeps_all: bool,
@@ -248,7 +250,7 @@ impl Search {
     /// Whether it is `links`, or the list's own, as `servers_links` is.
     fn holds_links(&self, name: &str) -> bool {
         let owner = name.strip_suffix("links").or(name.strip_suffix("link"));
-        owner.is_some_and(|owner| owner.is_empty() || is_one_of(owner, &self.list))
+        owner.is_some_and(|owner| owner.is_empty() || is_one_of(owner, &self.aliases))
     }
 
     /// Whether a value is the page's own URL with another query.
@@ -300,8 +302,8 @@ impl Search {
                 _ => (name.starts_with("next") && is_token).then_some(Clarity::Never),
             }
         };
-        let (topic, clarity) =
-            names::of_value(name, &self.list).or_else(|| Some((Topic::Lead, by_value()?)))?;
+        let (topic, clarity) = names::of_value(name, &self.list, &self.aliases)
+            .or_else(|| Some((Topic::Lead, by_value()?)))?;
         let number = match topic {
             // A number there says where this page began.
             Topic::Lead if name == "offset" && count(value).is_some() => {
