@@ -73,8 +73,8 @@ impl Journey {
 pub(crate) struct Previous {
     pub(crate) number: u32,
     pub(crate) outcome: Outcome,
-    /// It ran out of time, here or at a gateway, so the server may be working on it still.
-    pub(crate) timed_out: bool,
+    /// When it ran out of time, here or at a gateway. The server may be working on it still.
+    pub(crate) timed_out_after: Option<Duration>,
 }
 
 pub(crate) type Work<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;

@@ -183,8 +183,11 @@ where
             previous_attempts > 0 || !self.ended.is_empty() || self.plan.has_policy();
         let earlier = (self.ended.len() + self.in_flight.len()) as u32;
         if let Some(failure) = &self.last_failure {
-            journey.previous =
-                Some(Previous { number: earlier, outcome: failure.outcome(), timed_out: false });
+            journey.previous = Some(Previous {
+                number: earlier,
+                outcome: failure.outcome(),
+                timed_out_after: None,
+            });
         }
         if !self.in_flight.is_empty() {
             journey.max_wait = Some(Duration::ZERO);

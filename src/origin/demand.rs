@@ -105,8 +105,9 @@ pub(super) struct Demand {
     pub(super) is_throttled: bool,
     pub(super) is_broken_off: bool,
     pub(super) stage: Stage,
-    /// It retries a timeout.
-    pub(super) needs_budget: bool,
+    pub(super) is_retry: bool,
+    /// It retries an attempt that timed out after so many seconds, and so needs the budget.
+    pub(super) timed_out_after: Option<f64>,
     pub(super) has_alternative: bool,
     /// It can go on to that alternative after a timeout here.
     pub(super) survives_timeout: bool,

@@ -88,11 +88,19 @@ impl Gate {
         let is_repeat =
             previous.is_some_and(|it| !it.outcome.is_in_wave && !it.outcome.verdict.renews_token);
         let traits = Traits::of(original, journey.and_then(|it| it.subject), is_repeat);
-        demand.needs_budget = previous.is_some_and(|previous| previous.timed_out);
+        demand.is_retry = previous.is_some();
+        demand.timed_out_after =
+            previous.and_then(|it| it.timed_out_after).map(|it| it.as_secs_f64());
 
         let ticket = origin.update(|state, now| {
-            (demand.since, demand.traits) =
-                (now, if state.record.is_exact { traits.alike() } else { traits });
+            (demand.since, demand.traits) = (
+                now,
+                if state.record.is_exact {
+                    traits.alike()
+                } else {
+                    state.record.weigh(traits, demand.is_retry)
+                },
+            );
             self.add_limits(&mut demand, head, &origin, now);
             let State { record, queue, .. } = state;
             if record.restraint(&demand, now).is_some_and(|it| it.is_circuit)

@@ -108,6 +108,8 @@ pub(super) struct Outage {
     pub(super) since: f64,
     /// The end of the longest wait that the server has named.
     pub(super) named_until: f64,
+    /// The end of the shortest that is still running. Waits are rounded up, so it is the truest.
+    first_end: f64,
     /// Of first attempts, and of all. Retries of a few broken requests keep no new one back.
     rounds: [Rounds; 2],
     latest: Option<Setback>,
@@ -130,7 +132,7 @@ pub(super) struct Restraint {
     pub(super) since: f64,
     pub(super) is_circuit: bool,
     pub(super) is_confirmed: bool,
-    /// Other requests have been accepted since it began, and no wait is named.
+    /// Other requests have been accepted since it began, and its last answer named no wait.
     pub(super) is_set_apart: bool,
     /// The end of a named wait, if requests like this one have been turned away under it.
     pub(super) named_until: Option<f64>,
@@ -142,6 +144,7 @@ impl Outage {
             scope,
             since: now,
             named_until: 0.0,
+            first_end: 0.0,
             rounds: Default::default(),
             latest: None,
             failures: (0, leniency),
@@ -237,7 +240,9 @@ impl Outage {
         };
         let spacing = (FIRST_SPACING * growth.powf(rounds.count)).min(longest);
         let due = rounds.latest + spacing;
-        let due = if is_named { due.min(self.named_until) } else { due };
+        let ends =
+            [self.first_end, self.named_until].into_iter().filter(|end| *end > rounds.latest);
+        let due = ends.fold(due, f64::min);
         let wait =
             if self.named_until > now { spacing } else { spacing.min(MAX_SPACING_WHILE_FAILING) };
         self.probe.map_or(due, |(sent_at, _)| due.max(sent_at + wait.max(self.patience())))
@@ -277,7 +282,11 @@ impl Outage {
         }
         let was_probe = self.probe.take_if(|(probe, _)| *probe <= sent_at).is_some();
         (self.latest, self.answer_time) = (Some(setback), now - sent_at);
-        self.named_until = self.named_until.max(now + setback.wait.unwrap_or(f64::MIN));
+        let end = now + setback.wait.unwrap_or(f64::MIN);
+        self.named_until = self.named_until.max(end);
+        if self.first_end <= now || now < end && end < self.first_end {
+            self.first_end = end;
+        }
         if let Some(tried) = self.tried.as_mut().filter(|tried| tried.len() < MAX_KEPT)
             && !tried.contains(&Scope::group(traits))
         {
@@ -382,7 +391,8 @@ impl Outages {
     ) -> Option<Restraint> {
         let outage = &self.all[place];
         if outage.scope.contains(demand.traits) {
-            let is_set_apart = !self.is_growing(place) && outage.named_until <= now;
+            let is_set_apart =
+                !self.is_growing(place) && outage.named_until <= outage.rounds[1].latest;
             return outage
                 .restraint(demand, thresholds, now)
                 .map(|it| Restraint { is_set_apart, ..it });
@@ -490,6 +500,13 @@ impl Outages {
             ..Outage::new(scope, 1.0, now)
         });
         self.is_last_growing = false;
+    }
+
+    /// Whether none like this request is accepted, while others are.
+    #[inline]
+    pub(super) fn singles_out(&self, traits: Traits) -> bool {
+        let mut apart = self.all.iter().take(self.all.len() - usize::from(self.is_last_growing));
+        apart.any(|outage| outage.is_confirmed() && outage.scope.contains(traits))
     }
 
     /// Whether only probes are being sent.

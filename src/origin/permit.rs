@@ -200,7 +200,8 @@ impl Permit {
         let changes = self.origin.update(|state, now| {
             let report = Report { is_dropped: true, ..Report::default() };
             let changes = self.reported.is_none().then(|| {
-                if self.demand.since + 0.001 < self.ticket.sent_at {
+                // The queue has cost this call if it took longer than the server.
+                if self.ticket.sent_at - self.demand.since > now - self.ticket.sent_at {
                     state.queue.note_giving_up(now - self.demand.since, now);
                 }
                 state.take_report(&self.demand, &self.ticket, &report, now)

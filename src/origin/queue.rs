@@ -44,7 +44,14 @@ struct Order {
     is_newest_first: bool,
 }
 
-/// Within a rank, tenants take turns.
+impl Order {
+    /// The lower goes first.
+    fn age(self, place: Place) -> i64 {
+        if self.is_newest_first { -place.number } else { place.number }
+    }
+}
+
+/// Within a rank, tenants take turns. A tenant has the same turn in every line.
 struct Line {
     scope: Scope,
     reason: Option<Activity>,
@@ -69,23 +76,15 @@ impl Line {
         self.entries.range(place(i64::MIN)..=place(i64::MAX)).map(|(place, _)| *place)
     }
 
-    fn insert(&mut self, place: Place, entry: Entry, order: Order) {
-        self.entries.insert(place, entry);
-        if !self.turn_of.contains_key(&(place.rank, place.tenant)) {
-            self.set_turn(
-                place,
-                Some(if order.is_newest_first { -place.number } else { place.number }),
-            );
-        }
+    /// That of the waiter's tenant, if it has anyone in this line.
+    fn turn(&self, place: Place) -> Option<i64> {
+        self.turn_of.get(&(place.rank, place.tenant)).copied()
     }
 
-    /// If the waiter was served, its tenant's next turn comes after `served_at`.
-    fn remove(&mut self, place: Place, served_at: Option<i64>) -> Option<Entry> {
+    fn remove(&mut self, place: Place) -> Option<Entry> {
         let entry = self.entries.remove(&place)?;
         if self.of_tenant(place.rank, place.tenant).next().is_none() {
             self.set_turn(place, None);
-        } else if served_at.is_some() {
-            self.set_turn(place, served_at);
         }
         Some(entry)
     }
@@ -171,7 +170,7 @@ impl Queue {
         let rivals = self.lines.iter().filter(|line| line.scope.contains(demand.traits));
         let ahead = |line: &Line| {
             let is_alone = |first: &(u8, i64, u64)| first.0 > place.rank;
-            match line.turn_of.contains_key(&(place.rank, place.tenant)) {
+            match line.turn(place).is_some() {
                 _ if line.turns.first().is_none_or(is_alone) => 0,
                 // At the least: of several tenants, one with few requests waits less.
                 true => line.entries.len() / line.turns.len(),
@@ -194,9 +193,11 @@ impl Queue {
 
     /// Leaves the line, and keeps the number to come back with.
     pub(super) fn step_out(&mut self, place: Place, is_served: bool) -> Option<Waker> {
+        let entry = self.lines.iter_mut().find_map(|line| line.remove(place));
         self.counter += 1;
-        let served_at = is_served.then_some(self.counter);
-        let entry = self.lines.iter_mut().find_map(|line| line.remove(place, served_at));
+        for line in self.lines.iter_mut().filter(|line| is_served && line.turn(place).is_some()) {
+            line.set_turn(place, Some(self.counter));
+        }
         self.lines.retain(|line| !line.entries.is_empty());
         self.called.take_if(|(called, _)| *called == place);
         self.watcher.take_if(|watcher| *watcher == place);
@@ -219,10 +220,10 @@ impl Queue {
         let is_joining = self.entry(place).is_none();
         if is_joining {
             let own = delay(demand).map(|delay| (delay.scope, Some(delay.reason)));
-            let (scope, reason) =
-                self.quota_line(demand).map(|it| (it, None)).or(own).unwrap_or_default();
+            let line = self.quota_line(demand).map(|it| (it, None)).or(own).unwrap_or_default();
             let entry = Entry { demand: demand.clone(), waker: waker.clone(), wakes_at: None };
-            self.join(scope, reason, place, entry, now);
+            let turn = self.lines.iter().find_map(|line| line.turn(place));
+            self.join(line, place, entry, turn.unwrap_or(self.order(now).age(place)));
         }
         self.sort(&delay, now);
         let is_overdue = |(called, since): (Place, f64)| called != place && now >= since + GRACE;
@@ -316,10 +317,9 @@ impl Queue {
 
     /// Moves firsts that a narrower scope keeps back to its line, and calls the best free one.
     fn sort(&mut self, delay: impl Fn(&Demand) -> Option<Delay>, now: f64) {
-        let (order, mut index, mut free) = (self.order(now), 0, None::<Place>);
-        let precedence = |place: &Place| {
-            let age = if order.is_newest_first { -place.number } else { place.number };
-            (place.rank > 0, place.rank < order.rank, place.rank, age)
+        let (order, mut index, mut free) = (self.order(now), 0, None);
+        let precedence = |place: Place, turn| {
+            (place.rank > 0, place.rank < order.rank, place.rank, turn, order.age(place))
         };
         self.next_turn = f64::INFINITY;
         while let Some(line) = self.lines.get_mut(index) {
@@ -329,38 +329,43 @@ impl Queue {
             };
             match delay(&line.entries[&first].demand) {
                 Some(Delay { scope, reason, .. }) if !scope.covers(line.scope) => {
-                    let entry = line.remove(first, None).expect("it is the first");
+                    let turn = line.turn(first);
+                    let entry = line.remove(first).expect("it is the first");
                     // It may now be the first of a line that has been looked at.
-                    if self.join(scope, Some(reason), first, entry, now) < index {
+                    if self.join((scope, Some(reason)), first, entry, turn.expect("it was in line"))
+                        < index
+                    {
                         (index, free) = (0, None);
                     }
                     continue;
                 }
                 Some(delay) => self.next_turn = self.next_turn.min(delay.until),
-                None => free = free.into_iter().chain([first]).min_by_key(precedence),
+                None => {
+                    free =
+                        free.into_iter().chain([(precedence(first, line.turn(first)), first)]).min()
+                }
             }
             index += 1;
         }
         self.called =
-            free.map(|place| self.called.filter(|it| it.0 == place).unwrap_or((place, now)));
+            free.map(|(_, place)| self.called.filter(|it| it.0 == place).unwrap_or((place, now)));
     }
 
     /// Returns the index of the line.
     fn join(
         &mut self,
-        scope: Scope,
-        reason: Option<Activity>,
+        (scope, reason): (Scope, Option<Activity>),
         place: Place,
         entry: Entry,
-        now: f64,
+        turn: i64,
     ) -> usize {
-        let order = self.order(now);
         let index = self.lines.iter().position(|line| line.scope == scope).unwrap_or_else(|| {
             let (entries, turns, turn_of) = Default::default();
             self.lines.push(Line { scope, reason, entries, turns, turn_of });
             self.lines.len() - 1
         });
-        self.lines[index].insert(place, entry, order);
+        self.lines[index].entries.insert(place, entry);
+        self.lines[index].set_turn(place, Some(turn));
         index
     }
 

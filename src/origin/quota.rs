@@ -129,8 +129,14 @@ impl Count {
         (self.units(demand) * self.scale()).min(self.latest.full)
     }
 
+    /// Whether it is a window that waiting for its rounded reset would leave half unused.
+    fn is_too_short(&self) -> bool {
+        !self.refills && self.peak.reset() < 1.5 + ROUNDING
+    }
+
     fn shortage(&self, demand: &Demand, preparing: u32, now: f64) -> Option<Shortage> {
         if now < self.doubted_until
+            || self.is_too_short()
             || self.common.is_one_url() && !self.common.contains(demand.traits)
         {
             return None;

@@ -3,7 +3,7 @@
 use super::demand::{Demand, ROUNDING, Stage};
 use super::holds::{Hold, Holds};
 use super::outage::{Outage, Outages, Restraint, Setback, SetbackKind, Thresholds};
-use super::pace::{self, Pace, Pressure, Spacing};
+use super::pace::{self, Pace, Pressure, Spacing, Suspects};
 use super::quota::{self, Quotas, Shortage};
 use super::scope::{Scope, Traits};
 use crate::attempt::{Activity, StatusSet};
@@ -16,8 +16,9 @@ use std::time::Duration;
 /// An answer is overdue after this many usual latencies, or seconds if that is more. It may never
 /// come, or never be read, so no request waits for another's answer for longer.
 const OVERDUE: (f64, f64) = (4.0, 2.0);
-/// The part of a retry after a timeout that each acceptance earns. Each second earns a whole one,
-const EARNED: f64 = 0.1;
+/// The retries after a timeout that an acceptance earns, and that such a retry earns if it is answered
+/// promptly, which shows that the timeout was not caused by load. Each second earns one,
+const EARNED: (f64, f64) = (0.05, 2.0);
 /// and an origin can save up this many.
 const MAX_BUDGET: f64 = 20.0;
 
@@ -132,6 +133,7 @@ pub(super) struct Record {
     pub(super) doubts: Outages,
     pub(super) quotas: Quotas,
     pub(super) pace: Pace,
+    suspects: Suspects,
     given_rate: Spacing,
     budget: Spacing,
     sent: u64,
@@ -155,6 +157,15 @@ impl Record {
     /// Whether the server has said nothing that is still in force.
     pub(super) fn is_healthy(&self) -> bool {
         self.pace.is_open() && self.outages.is_empty() && self.quotas.is_empty()
+    }
+
+    /// The traits, marked as a repeat if such requests are being rejected while others are accepted.
+    #[inline]
+    pub(super) fn weigh(&self, traits: Traits, is_retry: bool) -> Traits {
+        let is_overtaken = |since| self.last_accepted.is_some_and(|(sent_at, _)| sent_at > since);
+        let is_singled_out = !is_retry && self.suspects.since(traits).is_some_and(is_overtaken)
+            || self.outages.singles_out(traits);
+        if is_singled_out { traits.repeated() } else { traits }
     }
 
     /// The time before which to forget this origin would let a request leave early.
@@ -238,7 +249,7 @@ impl Record {
                 reason,
             );
         }
-        if demand.needs_budget && demand.is_broken_off {
+        if demand.timed_out_after.is_some() && demand.is_broken_off {
             let retries = Scope::ORIGIN.for_attempts_like(traits);
             wait(self.budget.due(Stage::Send, 1.0), retries, Activity::RetryBudget);
         }
@@ -294,14 +305,14 @@ impl Record {
         let thresholds = &self.settings.thresholds;
         let is_probe = self.outages.on_send(demand, thresholds, now);
         self.doubts.on_send(demand, thresholds, now);
-        if demand.needs_budget {
+        if demand.timed_out_after.is_some() {
             self.budget.take(Stage::Send, 1.0, MAX_BUDGET, false, now);
         }
         if demand.is_throttled {
             self.take_given_slot(demand, now);
             self.quotas.on_send(demand, self.sent, now);
             if self.settings.limits.cautious_start {
-                self.pace.expect_limit(Scope::ORIGIN, now);
+                self.pace.expect_limit(now);
             }
         }
         let paced = if demand.is_throttled {
@@ -343,7 +354,16 @@ impl Record {
             // Its wait stops the traffic, so no second rejection could follow to show a limit.
             let is_like = |(_, other)| Scope::same(traits).contains(other);
             let stops_all = changes.hold.is_some() && self.last_accepted.is_some_and(is_like);
-            changes.is_in_wave = self.pace.on_reject(traits, ticket.paced, stops_all, sent_at, now);
+            changes.is_in_wave = self.pace.on_reject(
+                self.weigh(traits, demand.is_retry),
+                ticket.paced,
+                stops_all,
+                sent_at,
+                now,
+            );
+            if !demand.has_content {
+                self.suspects.add(traits, sent_at);
+            }
         }
         let failure = failure.filter(|_| demand.is_broken_off);
         if is_rejection || failure.is_some() {
@@ -364,7 +384,7 @@ impl Record {
             self.outages.on_no_answer(sent_at);
         }
 
-        changes.was_probing = changes.is_in_wave && ticket.paced.was_probing;
+        changes.was_probing = changes.is_in_wave && ticket.paced.was_climbing;
         if report.is_for_elsewhere {
             self.doubt(traits, sent_at, now);
         } else if !report.is_success {
@@ -416,9 +436,10 @@ impl Record {
             last_number: self.sent,
         };
         let until_it_fits = self.quotas.on_answer(demand, &answer, now);
-        // The reset of a bucket is when it is full again, and a request fits long before that.
-        if let (Some(fits), Some(wait), false) = (until_it_fits, report.wait, report.is_wait_stated)
-        {
+        // The reset of a bucket is when it is full again, and a request fits long before that. If
+        // its retry is rejected too, others are emptying the bucket.
+        let is_binding = report.is_wait_stated || demand.is_retry && !report.is_success;
+        if let (Some(fits), Some(wait), false) = (until_it_fits, report.wait, is_binding) {
             changes.wait = Some(fits.min(wait))
                 .filter(|wait| *wait > 0.0 || !report.is_success)
                 .map(|wait| wait.max(0.001));
@@ -468,7 +489,10 @@ impl Record {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
             self.latency += weight * (now - sent_at + ROUNDING - self.latency);
             self.pace.on_accept(ticket.paced, sent_at, pressure);
-            self.budget.refund(EARNED);
+            let is_prompt =
+                demand.timed_out_after.is_some_and(|it| OVERDUE.0 * (now - sent_at) < it);
+            self.budget.refund(if is_prompt { EARNED.1 } else { EARNED.0 });
+            self.suspects.remove(traits);
         }
         if self.last_accepted.is_none_or(|(latest, _)| sent_at >= latest) {
             self.last_accepted = Some((sent_at, traits));
@@ -501,6 +525,6 @@ impl Record {
     /// Forgets the holds, the outages, the rate and the quotas.
     pub(super) fn forget(&mut self) {
         self.pace.forget();
-        (self.holds, self.outages, self.doubts, self.quotas) = Default::default();
+        (self.holds, self.outages, self.doubts, self.quotas, self.suspects) = Default::default();
     }
 }

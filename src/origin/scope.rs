@@ -15,7 +15,7 @@ const CREDENTIAL: usize = 0;
 const ROUTE: usize = 1;
 /// After one that tells writes from reads: the method, the path and the query.
 const URL: usize = 3;
-/// Set for a retry whose fate says nothing new.
+/// Set for a request whose fate says nothing new, as most retries.
 const IS_REPEAT: usize = 4;
 /// The model, which has limits of its own.
 const SUBJECT: usize = 5;
@@ -67,6 +67,11 @@ impl Traits {
     /// For an origin that has no narrower scopes.
     pub(super) fn alike(self) -> Self {
         Self([0, 0, 0, 0, self.0[IS_REPEAT], 0])
+    }
+
+    pub(super) fn repeated(mut self) -> Self {
+        self.0[IS_REPEAT] = 1;
+        self
     }
 
     pub(super) fn credential(self) -> u64 {

@@ -5,7 +5,7 @@ use super::outage::Outage;
 use super::queue::{Place, Turn};
 use super::record::Ticket;
 use super::refusal::{Refusal, check};
-use super::scope::Scope;
+
 use super::table::{Origin, State};
 use crate::attempt::Activity;
 use std::pin::Pin;
@@ -43,8 +43,7 @@ impl Waiter {
     ) -> Result<Self, Refusal> {
         let State { record, queue, .. } = state;
         // Waiting for a named time is not waiting out an outage.
-        demand.outage_wait.1 =
-            demand.outage_wait.1.max(record.held_until(&demand, now).unwrap_or(0.0));
+        demand.outage_wait.1 += record.held_until(&demand, now).map_or(0.0, |until| until - now);
         let ahead = queue.ahead_of(place, &demand, now);
         check(record, &demand, ahead, now)?;
         let max_queue = record.settings.limits.max_queue;
@@ -140,8 +139,9 @@ impl Waiter {
                 let place = self.place.take().expect("a waiter leaves once");
                 queue.step_out(place, true);
                 queue.leave(place);
-                if self.reason == Activity::Hold && queue.has_line() && self.demand.is_throttled {
-                    record.pace.expect_limit(Scope::group(self.demand.traits), now);
+                // A whole origin has been held, so its queue must not leave at once.
+                if self.reason == Activity::Hold && record.is_exact && queue.has_line() {
+                    record.pace.expect_limit(now);
                 }
                 record.on_send(&self.demand, queue.pressure(now), now)
             })

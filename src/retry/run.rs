@@ -4,7 +4,7 @@ use super::RetryEvent;
 use super::decide::{Facts, Limits, RetryCounts, decide};
 use super::settings::Settings;
 use crate::attempt::{Activity, Attempt, AttemptResult, Ending, ErrorClass, ErrorKind, History};
-use crate::attempt::{Journey, Log, NamedWaits, Outcome, Previous, Repeatable, Stop};
+use crate::attempt::{Journey, Log, NamedWaits, Outcome, Previous, Repeatable, Step, Stop};
 use crate::attempt::{answers_a_repeat, has_idempotency_key, is_effect_unknown};
 use crate::backoff::Backoff;
 use crate::error::Error;
@@ -143,7 +143,9 @@ impl Run {
         journey.previous = self.attempts.last().zip(self.last_outcome).map(|(last, outcome)| {
             let timed_out = last.error_kind() == Some(ErrorKind::Timeout)
                 || last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
-            Previous { number: last.number, outcome, timed_out }
+            let on_wire = last.steps.iter().filter(|step| step.activity() == Activity::Wire);
+            let timed_out_after = timed_out.then(|| on_wire.map(Step::duration).sum());
+            Previous { number: last.number, outcome, timed_out_after }
         });
         (journey.is_retried_outside, journey.max_retry_after) = (true, Some(max_retry_after));
         journey.outage_wait = Some((max_outage_wait, self.outage_since));

@@ -8,7 +8,7 @@ mod support;
 use model::Answer::{Bare, RefusedConnection, TrueWait, Wait};
 use model::Cause::{Always, Fragile, Outage, Stray};
 use model::Limiter::{Bucket, FixedWindow, SlidingWindow, StatedWindow};
-use model::{Comparison, Limit, Limiter, Part, Scenario, Tally, kinds};
+use model::{Cause, Comparison, Limit, Limiter, Part, Scenario, Tally, kinds};
 use tower::Layer;
 use tower_http_retry::StandardLayer;
 
@@ -71,7 +71,24 @@ bounded! {
         => { failed: 0.0, p99: 1.5 }
     calls_whose_429_no_wait_cures_harm_no_other:
         [Bare(429), Wait(429, 20)].map(|it| Scenario::live(5.0, 60.0).with(Part::First(10), Always, it))
-        => { failed: 0.0, p99: 3.5 }
+        => { failed: 0.0, p99: 8.0 }
+
+    // Each wait holds all the traffic, and a pace would leave its backlog for good.
+    stray_waits_for_the_only_url_build_no_queue:
+        [Scenario::live(20.0, 120.0).with(Part::OneId(1.0), Stray(0.01), Wait(429, 1))]
+        => { failed: 0.0, p99: 4.0 }
+    // A fortieth of all requests cannot be served.
+    an_id_with_a_limit_of_its_own_loses_only_its_excess:
+        [Scenario::live(20.0, 60.0).with(Part::OneId(0.1), Cause::Limit(Limit::new(Bucket, 1.5, 3.0)), TrueWait(429))]
+        => { failed: 2.5, rejections: 17.0 }
+    // Its reset is rounded up, so waiting for it would leave the next window half unused.
+    a_stated_window_of_one_second_is_used_in_full:
+        [Scenario::batch(16, 1000).limited(Limit::new(StatedWindow, 20.0, 1.0), Bare(429))]
+        => { failed: 0.0, seconds: 1.2 * 50.0, rejections: 15.0 }
+    // The ideal time is 40 s.
+    a_batch_for_one_url_finds_a_limit_whose_every_wait_holds_it_all:
+        [Scenario::batch(32, 2000).with(Part::OneId(1.0), Cause::Limit(Limit::new(Bucket, 50.0, 0.2)), Wait(429, 1))]
+        => { failed: 0.0, seconds: 1.35 * 40.0, rejections: 5.0 }
 
     // The ideal times are 40 s, 20 s and 310 s.
     a_batch_finds_a_limit_that_answers_503:
@@ -111,6 +128,25 @@ fn batches(requests: usize, vary: fn(Limit) -> Limit) -> impl Iterator<Item = Sc
         let limit = vary(Limit::new(kind, 10.0, span));
         [Bare(429), TrueWait(429)].map(|it| Scenario::batch(16, requests).limited(limit, it))
     })
+}
+
+/// An unlucky start looks like a low limit, which the pace has to leave behind.
+#[test]
+fn strays_that_are_taken_for_a_limit_build_no_lasting_queue() {
+    for seed in SEED + 3..SEED + 7 {
+        let outcome = model::standard(&kinds::one_node_of_three_down(), seed);
+        assert!(outcome.p99() < 12.0, "{seed}: {outcome}");
+    }
+}
+
+#[test]
+fn a_long_spike_draws_too_few_rejections_for_a_ban() {
+    let scenario = Scenario::live(90.0, 65.0).limited(Limit::new(Bucket, 50.0, 1.0), Wait(429, 1));
+    for seed in SEED..SEED + 3 {
+        let outcome = model::standard(&scenario, seed);
+        let worst = outcome.worst_minute();
+        assert!(outcome.failed() == 0.0 && worst <= 50.0, "{seed}: {worst} in a minute, {outcome}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::support::{http1, nginx::Nginx, script::Script, secs, server::reply};
 use crate::{API, send};
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::join_all, stream};
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use tokio::time::{Instant, sleep};
@@ -47,7 +47,7 @@ async fn the_rate_recovers_when_the_limit_goes_away_and_is_then_forgotten() {
     let rate = || throttle.state(API).unwrap().rate();
     join_all((0..40).map(|_| send(&client, API))).await;
     assert!(rate().unwrap() < 10.0);
-    join_all((0..2000).map(|_| send(&client, API))).await;
+    stream::iter(0..2000).map(|_| send(&client, API)).buffer_unordered(40).count().await;
     assert!(rate().unwrap() > 1000.0, "{:?}", rate());
     sleep(secs(601.0)).await;
     send(&client, API).await.unwrap();

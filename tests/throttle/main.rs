@@ -8,6 +8,7 @@ mod support;
 
 mod bounds;
 mod breaker;
+mod budget;
 mod holds;
 mod learning;
 mod misleading;

@@ -1,10 +1,13 @@
 //! Who goes first: priorities, and tenants within each.
 
-use crate::support::{get, script::Script, secs};
+use crate::support::{get, script::Script, secs, server::reply};
 use crate::{API, with_token};
 use bytes::Bytes;
 use http::Request;
 use http_body_util::Full;
+use std::convert::Infallible;
+use std::future::ready;
+use std::sync::{Arc, Mutex};
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::standard::Standard;
@@ -127,5 +130,29 @@ async fn an_urgent_request_and_another_tenant_also_pass_a_queue_for_concurrency(
     for call in [with("urgent", Priority::High), with("other", Tenant::new("other"))] {
         // Two turns of waiting, and its own.
         assert!(api.turns_taken_by(call).await <= 3.01);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_tenant_also_passes_a_queue_for_a_limit_that_was_learned() {
+    let free_at = Arc::new(Mutex::new(Instant::now()));
+    let client = StandardLayer::new().layer(tower::service_fn(move |_| {
+        let mut free_at = free_at.lock().unwrap();
+        let has_room = *free_at <= Instant::now() + secs(5.0 * TURN);
+        if has_room {
+            *free_at = (*free_at).max(Instant::now()) + secs(TURN);
+        }
+        ready(Ok::<_, Infallible>(reply(if has_room { 200 } else { 429 }, "", "")))
+    }));
+    for number in 0..1200 {
+        tokio::spawn(client.clone().oneshot(with(&number.to_string(), Tenant::new("batch"))));
+        sleep(secs(0.01)).await;
+    }
+    for number in 0..30 {
+        let (call, start) = (with(&number.to_string(), Tenant::new("other")), Instant::now());
+        assert_eq!(client.clone().oneshot(call).await.unwrap().status(), 200);
+        // The batch's queue is over a minute long.
+        assert!(start.elapsed() < secs(3.0), "call {number}: {:?}", start.elapsed());
+        sleep(secs(1.0)).await;
     }
 }

@@ -1,16 +1,8 @@
-//! What rejections say about a limit. Everything here is arithmetic on counts and times.
+//! What a cycle says about the rate of a limit. Everything here is arithmetic on counts and times.
 
-use std::f64::consts::LN_2;
+use super::wave::Wave;
 
-/// The least share of stray rejections that is reckoned with.
-const MIN_STRAYS: f64 = 0.001;
-/// The share of strays is a mean over about this many requests.
-const STRAY_MEMORY: f64 = 32.0;
-/// The log-likelihood ratio at which rejections show a limit that nobody expected,
-const PROOF: f64 = 9.0;
-/// and one that the pace is climbing towards.
-const EXPECTED_PROOF: f64 = 6.0;
-/// The pace starts this share below what is proven.
+/// The pace starts this share below its base, and is as far above its guess after one plateau.
 const HEADROOM: f64 = 0.02;
 /// A plateau has at most this many requests for each that the wave has cost,
 const PLATEAU_PER_LOSS: f64 = 90.0;
@@ -18,155 +10,158 @@ const PLATEAU_PER_LOSS: f64 = 90.0;
 const MIN_PLATEAU: f64 = 3.0;
 /// After a wait that held all the traffic, a plateau lasts this many times as long.
 const HELD_PLATEAU: f64 = 10.0;
-/// The requests that an old rate is worth beside a cycle that contradicts it.
-const PRIOR: f64 = 10.0;
-/// Below this share of what is proven, a cycle contradicts it.
-const SHORTFALL: f64 = 0.8;
+/// A cycle is pooled with this many requests at the old rate, so that a short one changes little.
+const PRIOR: f64 = 16.0;
+/// A stretch counts if it has this many requests more than two bursts.
+const MIN_STRETCH: f64 = 8.0;
+/// Cycles are added up to a trial of at least this many requests, which gives a rate by itself.
+const MIN_TRIAL: f64 = 30.0;
+/// How far a guess lies from the measured rate towards the pace that was rejected. It is less after a
+/// wave that held all the traffic, because the next will cost as much.
+const GUESS: (f64, f64) = (0.5, 0.1);
+/// Two trials that differ by less than this share, and one request, agree.
+const TOLERANCE: f64 = 0.03;
 /// One request a minute, so that a queue always moves.
 pub(super) const MIN_RATE: f64 = 1.0 / 60.0;
 /// More than any process sends, so that the arithmetic stays finite.
 pub(super) const MAX_RATE: f64 = 1e7;
 
-/// Tells a limit's rejections from strays: Page's CUSUM test over the results in the order of
-/// sending, between the known share of strays and a share halfway from that to all.
+/// The requests from one wave's last rejection to the next. At both ends the server has no room.
+///
+/// Its clock skips what is left of a lull once the server's burst has come back, since that time
+/// says nothing of the rate.
 #[derive(Default)]
-pub(super) struct Evidence {
-    pub(super) strays: f64,
-    score: f64,
-    /// The highest number among the rejected requests.
-    latest: u64,
-    /// The rejections behind the score. They were strays if it drains away.
-    unexplained: f64,
-}
-
-impl Evidence {
-    /// Whether the rejections before this request have been outweighed by acceptances.
-    pub(super) fn is_clear_at(&self, number: u64) -> bool {
-        self.score <= number.saturating_sub(self.latest + 1) as f64 * LN_2
-    }
-
-    /// Takes in the rejection of the request with this number, and says whether a limit has shown.
-    pub(super) fn shows_limit(&mut self, number: u64, is_expected: bool) -> bool {
-        // Rejections come back first, so the requests in between count as accepted. One that
-        // proves not to have been is taken back.
-        let accepted = if number > self.latest { (number - self.latest - 1) as f64 } else { -1.0 };
-        self.score -= accepted * LN_2;
-        if self.score <= 0.0 {
-            self.settle(true);
-        }
-        self.strays *= (-accepted.max(0.0) / STRAY_MEMORY).exp();
-        let strays = self.strays.max(MIN_STRAYS);
-        self.score += ((1.0 + strays) / (2.0 * strays)).ln();
-        (self.latest, self.unexplained) = (self.latest.max(number), self.unexplained + 1.0);
-        let is_shown = self.score >= if is_expected { EXPECTED_PROOF } else { PROOF };
-        if is_shown {
-            // Limits that keep showing where none was expected are strays that come in runs.
-            self.settle(!is_expected);
-        }
-        is_shown
-    }
-
-    /// Takes in the end of a wave, whose requests up to this number were not accepted.
-    pub(super) fn after_wave(&mut self, number: u64, rejected_scouts: f64) {
-        // A longer run is a spent window.
-        (self.latest, self.unexplained) = (number, rejected_scouts.min(2.0));
-        self.settle(true);
-    }
-
-    fn settle(&mut self, were_strays: bool) {
-        if were_strays {
-            self.strays = 1.0 - (1.0 - self.strays) * (-self.unexplained / STRAY_MEMORY).exp();
-        }
-        (self.score, self.unexplained) = (0.0, 0.0);
-    }
-}
-
-/// The time from the end of one wave of rejections to the end of the next.
 pub(super) struct Cycle {
+    /// When its first request left.
+    pub(super) began: f64,
     pub(super) accepted: f64,
-    /// The requests that had to wait. The others show only our own demand.
+    /// Those that had to wait.
     pub(super) delayed: f64,
-    pub(super) seconds: f64,
-    /// The pace that met the wave. `None` if it was delaying nothing.
-    pub(super) pace: Option<f64>,
-    pub(super) rejections: f64,
-    /// The seconds that the wave lasted.
-    pub(super) stall: f64,
-    /// What [`sustained`] gave, if the wave's wait held all the traffic.
-    pub(super) before_hold: Option<f64>,
+    seconds: f64,
+    last_sent: f64,
+    /// Earlier values of `accepted` and `seconds`, ever further apart.
+    marks: Vec<(f64, f64)>,
+}
+
+impl Cycle {
+    pub(super) fn new(began: f64) -> Self {
+        Self { began, last_sent: began, ..Self::default() }
+    }
+
+    /// The one that begins with this wave's accepted scout.
+    pub(super) fn after(wave: &Wave, longest_lull: f64, scout: f64) -> Self {
+        let mut cycle = Self::new(wave.last_rejected);
+        cycle.advance(longest_lull, wave.end());
+        Self { began: wave.end(), accepted: scout, ..cycle }
+    }
+
+    /// Moves the clock on to a send.
+    pub(super) fn advance(&mut self, longest_lull: f64, now: f64) {
+        self.seconds += (now - self.last_sent).clamp(0.0, longest_lull);
+        self.last_sent = now;
+        if self.marks.last().is_none_or(|(count, _)| self.accepted > count * (1.0 + TOLERANCE)) {
+            self.marks.push((self.accepted, self.seconds));
+        }
+    }
+}
+
+/// Tells a real limit, which gives the same rate in one trial after another however far the pace is
+/// above it. Among strays, the rate follows the pace.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Trials {
+    /// Of the trial that is running.
+    accepted: f64,
+    seconds: f64,
+    /// What the last one gave.
+    pub(super) last_rate: Option<f64>,
+    pub(super) is_confirmed: bool,
+}
+
+impl Trials {
+    /// Adds a cycle. If that ends a trial which confirms the limit, returns its rate.
+    fn add(&mut self, accepted: f64, seconds: f64, wave: &Wave) -> Option<f64> {
+        (self.accepted, self.seconds) = (self.accepted + accepted, self.seconds + seconds);
+        if self.accepted < MIN_TRIAL {
+            return None;
+        }
+        let rate = self.accepted / self.seconds.max(1e-3);
+        let agrees = |last: f64| (rate / last).ln().abs() < TOLERANCE + 1.0 / self.accepted;
+        let was_above = wave.was_paced && wave.rate > rate * (1.0 + TOLERANCE);
+        let is_confirmed = self.last_rate.is_some_and(agrees) && (was_above || self.is_confirmed);
+        *self = Self { last_rate: Some(rate), is_confirmed, ..Self::default() };
+        is_confirmed.then_some(rate)
+    }
+}
+
+pub(super) struct Measurement {
+    pub(super) rate: f64,
+    pub(super) trials: Trials,
+    delayed: f64,
+}
+
+impl Measurement {
+    /// The mean, or the highest rate that a stretch up to the wave kept up beyond the burst.
+    pub(super) fn new(cycle: &Cycle, wave: &Wave, known: Option<Estimate>, burst: f64) -> Self {
+        let accepted = cycle.accepted.max(0.0);
+        let seconds = cycle.seconds + (wave.last_rejected - cycle.last_sent).max(0.0);
+        let (prior, old) = known.map_or((1.0, wave.rate), |known| (PRIOR, known.base));
+        let mean = (accepted + prior) / (seconds + prior / old);
+        let stretches = cycle.marks.iter().map(|(count, time)| (accepted - count, seconds - time));
+        // In a shorter stretch, an error in the burst would count for too much.
+        let long = stretches.filter(|(count, _)| *count >= 2.0 * burst + MIN_STRETCH);
+        let best = long.map(|(count, time)| (count - burst) / time.max(1e-3)).fold(mean, f64::max);
+        let mut trials = known.map_or_else(Trials::default, |known| known.trials);
+        let rate = match trials.add(accepted, seconds, wave) {
+            Some(confirmed) if accepted < MIN_TRIAL => confirmed,
+            _ => best.min(wave.rate),
+        };
+        Self { rate: rate.clamp(MIN_RATE, MAX_RATE), trials, delayed: cycle.delayed }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
-    /// The highest rate that the server has lately been seen to sustain.
-    pub(super) proven: f64,
-    /// Halfway from there to the pace that was rejected.
+    /// What the last cycle showed. Above it, a wave is expected.
+    pub(super) measured: f64,
+    /// Where the pace starts.
+    pub(super) base: f64,
+    /// Part of the way from the measured rate to the pace that was rejected.
     pub(super) guess: f64,
     /// The requests in which the pace climbs from the one to the other.
     pub(super) plateau: f64,
+    trials: Trials,
 }
 
 impl Estimate {
+    /// With `haste`, which live traffic has until a limit is confirmed, the pace starts at the guess.
+    /// Its value is the rate that callers need beyond the measured one.
+    pub(super) fn new(measurement: &Measurement, wave: &Wave, haste: Option<f64>) -> Self {
+        let (measured, stall) = (measurement.rate, wave.end() - wave.began);
+        let gap = wave.rate.max(measured + haste.unwrap_or(0.0)) / measured;
+        // A wave that holds all the traffic costs its whole wait, so it is not soon tried again.
+        let (share, held) = if wave.stops_all { (GUESS.1, stall) } else { (GUESS.0, 0.0) };
+        let guess = measured * gap.powf(share);
+        let loss = wave.rejections + stall * measured;
+        // A rough estimate is tried again soon, but not more than once a second.
+        let shortest = (measured * (1.0 + HELD_PLATEAU * held)).max(MIN_PLATEAU);
+        let plateau = measurement.delayed.min(PLATEAU_PER_LOSS * loss).max(shortest);
+        let base = if haste.is_some() { guess } else { measured };
+        Self { measured, base, guess, plateau, trials: measurement.trials }
+    }
+
     #[cfg(feature = "redis")]
     pub(super) fn starting_at(pace: f64, plateau: f64) -> Self {
-        let proven = pace * HEADROOM.exp();
-        Self { proven, guess: proven, plateau }
+        let base = pace * HEADROOM.exp();
+        Self { measured: base, base, guess: base, plateau, trials: Trials::default() }
     }
 
-    pub(super) fn is_near(&self, pace: f64) -> bool {
-        SHORTFALL * pace < self.proven
-    }
-
-    /// The pace after a share of the plateau: the convex half of CUBIC's curve (RFC 9438).
+    /// The pace after a share of the plateau. Beyond it, only the cubic term goes on, as in
+    /// CUBIC (RFC 9438).
     pub(super) fn pace(&self, progress: f64) -> f64 {
-        let climb = HEADROOM + (self.guess / self.proven).ln();
-        (self.proven * (climb * progress.powi(3) - HEADROOM).exp()).min(MAX_RATE)
+        let towards_guess = (self.guess / self.base).ln() * progress.min(1.0).powi(2);
+        let beyond = HEADROOM * (2.0 * progress.powi(3) - 1.0);
+        (self.base * (towards_guess + beyond).exp()).min(MAX_RATE)
     }
-}
-
-/// The estimate after another cycle. `None` if nothing has measured a rate yet.
-pub(super) fn revise(known: Option<Estimate>, cycle: &Cycle) -> Option<Estimate> {
-    // The mean is only a lower bound: it may be our own demand, or our own pace.
-    let mean = (cycle.accepted.max(1.0) / cycle.seconds).max(MIN_RATE);
-    let Some(pace) = cycle.pace else {
-        return known.map(|it| Estimate {
-            proven: it.proven.max(mean),
-            guess: it.guess.max(mean),
-            ..it
-        });
-    };
-    let earlier = known.map_or(0.0, |Estimate { proven, .. }| {
-        // A short cycle says little, so it is pooled with a few requests at the old rate.
-        // A busy cycle runs at least near what is proven, unless the server no longer allows that.
-        let has_fallen_short = cycle.delayed >= cycle.accepted
-            && cycle.accepted < SHORTFALL * proven * (cycle.seconds - cycle.stall);
-        if pace > proven && !has_fallen_short {
-            proven
-        } else {
-            (PRIOR + cycle.accepted) / (PRIOR / proven + cycle.seconds)
-        }
-    });
-    let proven = earlier.max(mean).min(pace).max(MIN_RATE);
-    let guess = (proven * pace).sqrt().max(proven);
-    // Such a wave costs its whole wait, so it is measured closely and not soon tried again.
-    if let Some(sustained) = cycle.before_hold.filter(|it| *it > mean) {
-        let proven = sustained.min(pace);
-        let plateau = cycle.delayed.max(HELD_PLATEAU * proven * cycle.stall).max(MIN_PLATEAU);
-        return Some(Estimate { proven, guess: guess.clamp(proven, proven / SHORTFALL), plateau });
-    }
-    let loss = cycle.rejections + cycle.stall * proven;
-    // A rough estimate is tried again soon, but not more than once a second.
-    let plateau = cycle.delayed.min(PLATEAU_PER_LOSS * loss).max(MIN_PLATEAU).max(proven);
-    Some(Estimate { proven, guess, plateau })
-}
-
-/// The highest rate that any stretch of these sends, up to the last, kept up beyond a burst.
-pub(super) fn sustained(times: &[f64], burst: f64) -> f64 {
-    let rate = |(back, time): (usize, &f64)| {
-        (back as f64 - burst) / (times[times.len() - 1] - time).max(1e-3)
-    };
-    // In a shorter stretch, an error in the burst would count for too much.
-    times.iter().rev().enumerate().skip(2 * burst as usize + 10).map(rate).fold(0.0, f64::max)
 }
 
 /// A count that fades over `SECONDS`, and so measures a rate.

@@ -4,16 +4,19 @@
 //! throughput, whatever the pace, and a real limit soon shows as rejections in a row: a wave.
 
 mod estimator;
+mod evidence;
 mod rejection;
 mod spacing;
 mod wave;
 mod window;
 
+pub(super) use evidence::Suspects;
 pub(super) use spacing::Spacing;
 
 use super::demand::{Demand, ROUNDING, Stage};
 use super::scope::{Scope, Traits};
-use estimator::{Estimate, Evidence, MAX_RATE, Meter};
+use estimator::{Cycle, Estimate, MAX_RATE, Meter};
+use evidence::Evidence;
 use wave::Wave;
 use window::Window;
 
@@ -26,14 +29,15 @@ const SEARCH_GROWTH: f64 = 2.0;
 const LATE: f64 = 3.0;
 /// The pace climbs this many times as fast while callers give up.
 const HASTE: f64 = 3.0;
-/// The send times that are kept to measure a limit.
-const MAX_SENDS: usize = 512;
-/// At this multiple of the estimate the limit is gone, and a search begins.
+
+/// At this multiple of the guess the limit is gone, and a search begins.
 const GONE: f64 = 2.0;
 /// The backlog of an outage leaves at this multiple of the usual rate.
 const RETURN_FACTOR: f64 = 2.4;
 /// The seconds after which a search that has met no wave ends, and an unused estimate is doubted.
 const MEMORY: f64 = 60.0;
+/// After a certain wave, this many single rejections that hold all the traffic may lower the rate.
+const TRUST: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -44,7 +48,7 @@ enum State {
     Wave(Wave),
     /// The rate climbs quickly, until the next wave measures the limit.
     Search { rate: f64, until: f64 },
-    /// The rate starts just below what is proven, passes the guess when `progress` is 1, and speeds up.
+    /// The rate starts just below its base, passes the guess when `progress` is 1, and speeds up.
     Steady { estimate: Estimate, progress: f64 },
     /// The backlog of an outage is being let out.
     Return { rate: f64, until: f64 },
@@ -58,8 +62,10 @@ pub(super) struct Sent {
     /// The requests in flight, with this one.
     in_flight: u32,
     was_paced: bool,
-    /// It left at a pace above what is proven, to find the limit.
-    pub(super) was_probing: bool,
+    /// It moved the pace up, so its rejection is our doing.
+    pub(super) was_climbing: bool,
+    /// That pace was above the measured rate, where a wave is expected.
+    was_probing: bool,
 }
 
 /// How hard the callers press.
@@ -67,6 +73,23 @@ pub(super) struct Sent {
 pub(super) struct Pressure {
     pub(super) queued: usize,
     pub(super) are_giving_up: bool,
+}
+
+/// Tells live traffic from a batch, which has a fixed number of callers.
+#[derive(Default)]
+struct Callers {
+    most_in_flight: u32,
+    /// The longest queue that a batch can make, as the first wave showed it.
+    longest_queue: Option<usize>,
+    /// The queue has outgrown that, or callers have given up.
+    are_live: bool,
+}
+
+impl Callers {
+    /// Some are between two requests, so a quarter is added.
+    fn count(&mut self, seen: usize) {
+        self.longest_queue.get_or_insert((seen + 1).max(self.most_in_flight as usize) * 5 / 4);
+    }
 }
 
 #[derive(Default)]
@@ -78,23 +101,15 @@ pub(super) struct Pace {
     estimate: Option<Estimate>,
     window: Option<Window>,
     spacing: Spacing,
-    sent: u64,
     in_flight: u32,
-    /// When the last wave ended, and the requests accepted since.
-    cycle: Option<(f64, f64)>,
-    /// Those of them that had to wait.
-    delayed: f64,
+    cycle: Option<Cycle>,
     /// How far the accepted requests are ahead of the estimate, and when the last one left.
     lead: (f64, f64),
     /// The requests that the server takes at once after a lull.
     burst: f64,
-
-    /// When the latest requests of this cycle left.
-    sends: std::collections::VecDeque<f64>,
-    /// The longest queue that a batch can make, as the first wave showed it.
-    callers: Option<usize>,
-    /// The queue has outgrown that, or callers have given up.
-    is_live: bool,
+    /// How often a single rejection that holds all the traffic may still lower the rate.
+    trust: u32,
+    callers: Callers,
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -127,7 +142,13 @@ impl Pace {
     /// This process's part of the rate; infinite if there is none.
     #[inline]
     pub(super) fn rate(&self) -> f64 {
-        self.total_rate() / (1.0 + self.peer_weight)
+        self.total_rate() / self.weight()
+    }
+
+    /// What one of our requests stands for.
+    #[inline]
+    fn weight(&self) -> f64 {
+        1.0 + self.peer_weight
     }
 
     #[inline]
@@ -143,7 +164,7 @@ impl Pace {
 
     /// The share of rejections that no pace has cured.
     pub(super) fn strays(&self) -> f64 {
-        self.evidence.strays
+        self.evidence.strays()
     }
 
     /// The earliest time that the rate allows.
@@ -179,18 +200,18 @@ impl Pace {
             }
             State::Return { until, .. } if now >= until => self.forget(),
             State::Steady { estimate, .. }
-                if now - self.last_event > MEMORY + estimate.plateau / estimate.proven =>
+                if now - self.last_event > MEMORY + estimate.plateau / estimate.base =>
             {
-                self.search_from(estimate.proven, now);
+                self.search_from(estimate.base, now);
             }
             _ => {}
         }
     }
 
-    /// Begins a search, unless there is a pace: a hold's queue must not leave in a burst.
-    pub(super) fn expect_limit(&mut self, scope: Scope, now: f64) {
+    /// Begins a search, unless there is a pace.
+    pub(super) fn expect_limit(&mut self, now: f64) {
         if self.is_open() {
-            (self.scope, self.cycle) = (scope, Some((now, 0.0)));
+            (self.scope, self.cycle, self.trust) = (Scope::ORIGIN, Some(Cycle::new(now)), TRUST);
             self.search_from(self.recent.rate(now).max(START_RATE), now);
         }
     }
@@ -198,7 +219,7 @@ impl Pace {
     /// Lets the backlog of an outage out at a pace. `usual` is the rate of the traffic around it.
     pub(super) fn on_return(&mut self, scope: Scope, usual: f64, lasted: f64, now: f64) {
         // Whatever was rejected meanwhile says nothing of a limit.
-        (self.cycle, self.window) = (Some((now, 0.0)), None);
+        (self.cycle, self.window) = (Some(Cycle::new(now)), None);
         self.spacing.restart(now);
         self.state = match self.estimate {
             Some(estimate) if self.scope.covers(scope) => State::Steady { estimate, progress: 1.0 },
@@ -210,8 +231,12 @@ impl Pace {
     }
 
     pub(super) fn forget(&mut self) {
+        self.open();
+        self.callers = Callers::default();
+    }
+
+    fn open(&mut self) {
         (self.state, self.scope, self.estimate, self.window, self.cycle) = Default::default();
-        (self.callers, self.is_live) = (None, false);
     }
 
     /// Takes the turn of a request that will be prepared again before it is sent.
@@ -223,81 +248,98 @@ impl Pace {
 
     #[inline]
     pub(super) fn on_send(&mut self, demand: &Demand, pressure: Pressure, now: f64) -> Sent {
-        let weight = 1.0 + self.peer_weight;
-
-        self.recent.add(weight, now);
+        self.recent.add(self.weight(), now);
         self.usual.add(1.0, now);
         if !self.scope.contains(demand.traits) {
             return Sent::default();
         }
-        self.sent += u64::from(!demand.traits.is_repeat());
         (self.in_flight, self.last_event) = (self.in_flight + 1, now);
-        let mut sent = Sent {
-            number: self.sent.max(1),
-            in_flight: self.in_flight,
-            was_paced: false,
-            was_probing: false,
-        };
-        if !self.is_open() {
-            self.pace(demand, &mut sent, pressure, now);
-        }
-        sent
+        self.callers.most_in_flight = self.callers.most_in_flight.max(self.in_flight);
+        let number = self.evidence.number(!demand.traits.is_repeat() && !self.is_in_wave());
+        let sent = Sent { number, in_flight: self.in_flight, ..Sent::default() };
+        if self.is_open() { sent } else { self.on_paced_send(demand, sent, pressure, now) }
     }
 
-    fn pace(&mut self, demand: &Demand, sent: &mut Sent, pressure: Pressure, now: f64) {
-        let (interval, weight) = (1.0 / self.rate(), 1.0 + self.peer_weight);
-        let due = self.spacing.due(demand.stage, interval);
-        let slots = if self.window.is_some() { 0.0 } else { LATE };
-        sent.was_paced = demand.since < now && now - due < (slots * interval).max(0.01);
-        self.spacing.take(demand.stage, interval, self.burst(), sent.was_paced, now);
-        self.cycle.iter_mut().for_each(|(_, accepted)| *accepted += weight);
-        self.sends.drain(..usize::from(self.sends.len() == MAX_SENDS));
-        self.sends.extend((!self.is_in_wave()).then_some(now));
-        self.delayed += weight * f64::from(sent.was_paced);
-        if pressure.are_giving_up || self.callers.is_some_and(|it| pressure.queued > it) {
+    fn on_paced_send(&mut self, demand: &Demand, sent: Sent, pressure: Pressure, now: f64) -> Sent {
+        let was_paced = self.take_slot(demand, now);
+        let is_outgrown = self.callers.longest_queue.is_some_and(|it| pressure.queued > it);
+        if pressure.are_giving_up || is_outgrown {
             self.go_live();
         }
-        let leak =
-            self.estimate.map_or(1.0 / interval * weight, |it| it.proven) * (now - self.lead.1);
-        self.lead = ((self.lead.0 - leak).max(0.0) + weight, now);
-
         // If the rate rose while a wider window was tried, a rejection would fit both.
-        let climbs =
-            sent.was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
-        match &mut self.state {
-            State::Wave(wave) => wave.scout = Some(now),
-            &mut State::Search { rate, until } if climbs => {
-                self.climb_search(rate, until, weight);
-                sent.was_probing = true;
+        let climbs = was_paced && !self.window.is_some_and(|it| it.is_probed_by(sent.in_flight));
+        let (was_climbing, was_probing) = match self.state {
+            State::Wave(wave) => {
+                self.state = State::Wave(wave.with_scout(now));
+                (false, false)
             }
-            &mut State::Steady { estimate, progress } if climbs => {
-                let steps = weight * if pressure.are_giving_up { HASTE } else { 1.0 };
-                self.climb_steady(estimate, progress + steps / estimate.plateau, now);
-                sent.was_probing = self.total_rate() > estimate.proven;
+            State::Search { rate, until } if climbs => (true, self.climb_search(rate, until)),
+            State::Steady { estimate, progress } if climbs => {
+                (true, self.climb_steady(estimate, progress, pressure, now))
             }
-            _ => {}
+            _ => (false, false),
+        };
+        Sent { was_paced, was_climbing, was_probing, ..sent }
+    }
+
+    /// Counts a send, and says whether it had to wait for the pace.
+    fn take_slot(&mut self, demand: &Demand, now: f64) -> bool {
+        let (interval, weight) = (1.0 / self.rate(), self.weight());
+        let due = self.spacing.due(demand.stage, interval);
+        let slots = if self.window.is_some() { 0.0 } else { LATE };
+        let was_paced = demand.since < now && now - due < (slots * interval).max(0.01);
+        self.spacing.take(demand.stage, interval, self.burst(), was_paced, now);
+        let (longest_lull, is_in_wave) = (self.longest_lull(), self.is_in_wave());
+        if let Some(cycle) = &mut self.cycle {
+            if !is_in_wave {
+                cycle.advance(longest_lull, now);
+            }
+            cycle.accepted += weight;
+            cycle.delayed += weight * f64::from(was_paced);
         }
+        let leak = self.estimate.map_or(self.total_rate(), |it| it.base) * (now - self.lead.1);
+        self.lead = ((self.lead.0 - leak).max(0.0) + weight, now);
+        was_paced
+    }
+
+    /// The seconds after which the server's burst has come back.
+    fn longest_lull(&self) -> f64 {
+        let requests = self.burst + 2.0 * self.weight();
+        if self.window.is_some() { f64::INFINITY } else { requests / self.total_rate() }
     }
 
     /// Only a batch can afford a long plateau, or a window's idle slot in each round trip.
     fn go_live(&mut self) {
-        if let (false, State::Steady { estimate, .. }) = (self.is_live, &mut self.state) {
-            estimate.plateau = estimate.plateau.min(estimate.proven.max(1.0));
+        if let (false, State::Steady { estimate, .. }) = (self.callers.are_live, &mut self.state) {
+            estimate.plateau = estimate.plateau.min(estimate.base.max(1.0));
         }
-        (self.is_live, self.window) = (true, None);
+        (self.callers.are_live, self.window) = (true, None);
     }
 
-    fn climb_search(&mut self, rate: f64, until: f64, steps: f64) {
-        let rate = (rate + steps * SEARCH_GROWTH.min(rate / 4.0)).min(MAX_RATE);
+    /// Says whether a wave is expected, as in a search it always is.
+    fn climb_search(&mut self, rate: f64, until: f64) -> bool {
+        let rate = (rate + self.weight() * SEARCH_GROWTH.min(rate / 4.0)).min(MAX_RATE);
         self.state = State::Search { rate, until };
+        true
     }
 
-    fn climb_steady(&mut self, estimate: Estimate, progress: f64, now: f64) {
+    /// Says whether a wave is expected.
+    fn climb_steady(
+        &mut self,
+        estimate: Estimate,
+        progress: f64,
+        pressure: Pressure,
+        now: f64,
+    ) -> bool {
+        let steps = self.weight() * if pressure.are_giving_up { HASTE } else { 1.0 };
+        let progress = progress + steps / estimate.plateau;
+        let pace = estimate.pace(progress);
         self.state = State::Steady { estimate, progress };
-        if estimate.pace(progress) > GONE * estimate.guess {
+        if pace > GONE * estimate.guess {
             self.estimate = None;
-            self.search_from(GONE * estimate.guess, now);
+            self.search_from(pace, now);
         }
+        pace > estimate.measured
     }
 
     /// For a request that ended, whichever way.
@@ -343,7 +385,7 @@ impl Pace {
     /// When the last wave ended, which tells one lesson from the next.
     #[inline]
     pub(super) fn cycle_began(&self) -> Option<f64> {
-        self.cycle.map(|(began, _)| began)
+        self.cycle.as_ref().map(|cycle| cycle.began)
     }
 
     /// Goes on from another process's lesson.
@@ -351,7 +393,7 @@ impl Pace {
     pub(super) fn adopt(&mut self, scope: Scope, rate: f64, plateau: Option<f64>, now: f64) {
         let rate = rate.clamp(estimator::MIN_RATE, MAX_RATE);
         self.scope = if self.is_open() { scope } else { self.scope.joined(scope) };
-        (self.cycle, self.window) = (Some((now, 0.0)), None);
+        (self.cycle, self.window) = (Some(Cycle::new(now)), None);
         self.estimate = plateau.map(|plateau| Estimate::starting_at(rate, plateau.max(1.0)));
         match self.estimate {
             Some(estimate) => self.state = State::Steady { estimate, progress: 0.0 },

@@ -1,19 +1,21 @@
-//! Rejections with no acceptance between them, which are one event.
+//! Rejections with no acceptance between them are one event, a wave.
 
-use crate::origin::outage::rejection_patience;
+/// A wave of this many rejections is no accident.
+const CERTAIN: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Wave {
     pub(super) began: f64,
+    /// When the latest rejected request left.
+    pub(super) last_rejected: f64,
     /// The pace, or else what was being accepted.
     pub(super) rate: f64,
     pub(super) was_paced: bool,
-    /// Its wait holds all of a batch.
+    /// Its wait holds all the traffic, so no second rejection can follow to show a limit.
     pub(super) stops_all: bool,
     /// The requests that were accepted ahead of the estimate.
     pub(super) lead: f64,
     pub(super) rejections: f64,
-    pub(super) rejected_scouts: f64,
     /// When the request left that is finding out whether it is over.
     pub(super) scout: Option<f64>,
     /// The seconds after which a scout that has not been rejected counts as accepted.
@@ -21,16 +23,15 @@ pub(super) struct Wave {
 }
 
 impl Wave {
-    /// Takes in a rejection, and says whether its request left before the wave began.
-    pub(super) fn add(&mut self, weight: f64, sent_at: f64, now: f64) -> bool {
-        self.rejections += weight;
-        self.patience = rejection_patience(now - sent_at);
-        let was_in_flight = sent_at <= self.began;
-        if was_in_flight {
-            self.lead -= weight;
-        } else {
-            (self.scout, self.rejected_scouts) = (None, self.rejected_scouts + 1.0);
-        }
-        was_in_flight
+    pub(super) fn with_scout(self, sent_at: f64) -> Self {
+        Self { scout: Some(sent_at), ..self }
+    }
+
+    pub(super) fn end(&self) -> f64 {
+        self.scout.unwrap_or(self.began)
+    }
+
+    pub(super) fn is_certain(&self) -> bool {
+        self.rejections >= CERTAIN
     }
 }

@@ -38,7 +38,15 @@ impl Outcome {
 
     /// The attempts that were not served, for each 100 requests.
     pub fn rejections(&self) -> f64 {
-        100.0 * self.server.rejections as f64 / self.calls.len() as f64
+        100.0 * self.server.rejections.len() as f64 / self.calls.len() as f64
+    }
+
+    /// The most rejections within a minute, which is what servers ban a client for.
+    pub fn worst_minute(&self) -> f64 {
+        let times = &self.server.rejections;
+        let within =
+            |(first, start): (usize, &f64)| times.partition_point(|it| *it < start + 60.0) - first;
+        times.iter().enumerate().map(within).max().unwrap_or(0) as f64
     }
 
     /// The most attempts that arrived in one second.

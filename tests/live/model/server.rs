@@ -22,8 +22,8 @@ const ONE_WAY: f64 = 0.125;
 pub struct Ledger {
     /// The attempts that arrived in each second.
     pub by_second: Vec<usize>,
-    /// Attempts that were not served.
-    pub rejections: usize,
+    /// When each attempt arrived that was not served.
+    pub rejections: Vec<f64>,
     /// Attempts that left during a wait which the same request had been given.
     pub early: usize,
     pub crashes: usize,
@@ -142,7 +142,7 @@ impl State {
                 guard.state_quota(headers, now);
                 Some((guard.trouble.answer, left?))
             });
-        ledger.rejections += usize::from(trouble.is_some());
+        ledger.rejections.extend(trouble.map(|_| now));
         match trouble {
             None => (work, None),
             Some((Answer::Timeout(seconds), _)) => (seconds, trouble),
