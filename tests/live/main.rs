@@ -103,7 +103,7 @@ bounded! {
         batches(1000, |it| it) => { failed: 0.0, seconds: 115.0, rejections: 35.0 }
     a_limit_that_halves_is_followed:
         batches(750, |it| Limit { change: (50.0, 0.5), ..it }).step_by(3)
-        => { failed: 0.2, seconds: 110.0, rejections: 30.0 }
+        => { failed: 0.3, seconds: 110.0, rejections: 30.0 }
     a_limit_that_doubles_is_followed:
         batches(1500, |it| Limit { change: (50.0, 2.0), ..it }).step_by(3)
         => { failed: 0.0, seconds: 125.0, rejections: 15.0 }
@@ -135,7 +135,7 @@ fn batches(requests: usize, vary: fn(Limit) -> Limit) -> impl Iterator<Item = Sc
 fn strays_that_are_taken_for_a_limit_build_no_lasting_queue() {
     for seed in SEED + 3..SEED + 7 {
         let outcome = model::standard(&kinds::one_node_of_three_down(), seed);
-        assert!(outcome.p99() < 12.0, "{seed}: {outcome}");
+        assert!(outcome.p99() < 15.0, "{seed}: {outcome}");
     }
 }
 

@@ -100,7 +100,8 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    /// The mean, or the highest rate that a stretch up to the wave kept up beyond the burst.
+    /// The cycle's mean. A wave that holds all the traffic is too costly to close in on the limit that
+    /// way, so there it is the highest rate that a stretch up to the wave kept up beyond the burst.
     pub(super) fn new(cycle: &Cycle, wave: &Wave, known: Option<Estimate>, burst: f64) -> Self {
         let accepted = cycle.accepted.max(0.0);
         let seconds = cycle.seconds + (wave.last_rejected - cycle.last_sent).max(0.0);
@@ -113,7 +114,8 @@ impl Measurement {
         let mut trials = known.map_or_else(Trials::default, |known| known.trials);
         let rate = match trials.add(accepted, seconds, wave) {
             Some(confirmed) if accepted < MIN_TRIAL => confirmed,
-            _ => best.min(wave.rate),
+            _ if wave.stops_all => best.min(wave.rate),
+            _ => mean.min(wave.rate),
         };
         Self { rate: rate.clamp(MIN_RATE, MAX_RATE), trials, delayed: cycle.delayed }
     }
