@@ -110,6 +110,8 @@ pub(super) struct Pace {
     /// How often a single rejection that holds all the traffic may still lower the rate.
     trust: u32,
     callers: Callers,
+    /// A wave has given an estimate since the pace was last open.
+    has_measured: bool,
     recent: Meter<1>,
     usual: Meter<10>,
     /// When a request in the scope last left or was answered.
@@ -237,6 +239,7 @@ impl Pace {
 
     fn open(&mut self) {
         (self.state, self.scope, self.estimate, self.window, self.cycle) = Default::default();
+        self.has_measured = false;
     }
 
     /// Takes the turn of a request that will be prepared again before it is sent.

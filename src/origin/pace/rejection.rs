@@ -150,7 +150,7 @@ impl Pace {
                 _ => self.trust -= u32::from(measurement.rate < 0.9 * known.base),
             }
         }
-        let is_first = self.estimate.is_none();
+        let is_first = !std::mem::replace(&mut self.has_measured, true);
         let Trials { last_rate, is_confirmed, .. } = measurement.trials;
         // A batch loses little by a pace that is too low. Live traffic is left with a queue.
         let is_hasty = self.callers.are_live
