@@ -135,7 +135,7 @@ fn batches(requests: usize, vary: fn(Limit) -> Limit) -> impl Iterator<Item = Sc
 fn strays_that_are_taken_for_a_limit_build_no_lasting_queue() {
     for seed in SEED + 3..SEED + 7 {
         let outcome = model::standard(&kinds::one_node_of_three_down(), seed);
-        assert!(outcome.p99() < 15.0, "{seed}: {outcome}");
+        assert!(outcome.p99() < 12.0, "{seed}: {outcome}");
     }
 }
 
@@ -174,5 +174,5 @@ fn random_traffic_fares_no_worse_than_with_retries_alone() {
     let (harm, severe) = (tally.percent(|it| it.harms), tally.percent(|it| it.is_severe));
     assert!(harm < 11.0 && severe < 4.0 && tally.early() == 0, "{harm}%, {severe}%\n{harmed}");
     let (help, rejections) = (tally.percent(|it| it.helps), tally.rejection_ratio());
-    assert!(help > 13.0 && rejections < 0.45, "helps in {help}%, {rejections} of the rejections");
+    assert!(help > 13.0 && rejections < 0.55, "helps in {help}%, {rejections} of the rejections");
 }

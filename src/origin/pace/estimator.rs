@@ -100,22 +100,29 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    /// The cycle's mean. A wave that holds all the traffic is too costly to close in on the limit that
-    /// way, so there it is the highest rate that a stretch up to the wave kept up beyond the burst.
-    pub(super) fn new(cycle: &Cycle, wave: &Wave, known: Option<Estimate>, burst: f64) -> Self {
+    /// The cycle's mean or, if the server's `burst` is given, the highest rate that a stretch up to
+    /// the wave kept up beyond it.
+    pub(super) fn new(
+        cycle: &Cycle,
+        wave: &Wave,
+        known: Option<Estimate>,
+        burst: Option<f64>,
+    ) -> Self {
         let accepted = cycle.accepted.max(0.0);
         let seconds = cycle.seconds + (wave.last_rejected - cycle.last_sent).max(0.0);
         let (prior, old) = known.map_or((1.0, wave.rate), |known| (PRIOR, known.base));
         let mean = (accepted + prior) / (seconds + prior / old);
-        let stretches = cycle.marks.iter().map(|(count, time)| (accepted - count, seconds - time));
-        // In a shorter stretch, an error in the burst would count for too much.
-        let long = stretches.filter(|(count, _)| *count >= 2.0 * burst + MIN_STRETCH);
-        let best = long.map(|(count, time)| (count - burst) / time.max(1e-3)).fold(mean, f64::max);
+        let best = burst.map_or(mean, |burst| {
+            let stretches =
+                cycle.marks.iter().map(|(count, time)| (accepted - count, seconds - time));
+            // In a shorter stretch, an error in the burst would count for too much.
+            let long = stretches.filter(|(count, _)| *count >= 2.0 * burst + MIN_STRETCH);
+            long.map(|(count, time)| (count - burst) / time.max(1e-3)).fold(mean, f64::max)
+        });
         let mut trials = known.map_or_else(Trials::default, |known| known.trials);
         let rate = match trials.add(accepted, seconds, wave) {
             Some(confirmed) if accepted < MIN_TRIAL => confirmed,
-            _ if wave.stops_all => best.min(wave.rate),
-            _ => mean.min(wave.rate),
+            _ => best.min(wave.rate),
         };
         Self { rate: rate.clamp(MIN_RATE, MAX_RATE), trials, delayed: cycle.delayed }
     }

@@ -143,14 +143,17 @@ impl Pace {
             return false;
         };
         cycle.accepted -= self.weight();
-        let mut measurement = Measurement::new(&cycle, wave, self.estimate, self.burst);
+        let is_first = !std::mem::replace(&mut self.has_measured, true);
+        // A mean closes in on the limit safely, but takes many waves, and the first has a slow start in it.
+        let burst = (is_first || wave.stops_all).then_some(self.burst);
+        let mut measurement = Measurement::new(&cycle, wave, self.estimate, burst);
         if let Some(known) = self.estimate.filter(|_| wave.stops_all && !wave.is_certain()) {
             match self.trust {
                 0 => measurement.rate = measurement.rate.max(known.base),
                 _ => self.trust -= u32::from(measurement.rate < 0.9 * known.base),
             }
         }
-        let is_first = !std::mem::replace(&mut self.has_measured, true);
+
         let Trials { last_rate, is_confirmed, .. } = measurement.trials;
         // A batch loses little by a pace that is too low. Live traffic is left with a queue.
         let is_hasty = self.callers.are_live
