@@ -91,6 +91,7 @@ impl Gate {
         demand.is_retry = previous.is_some();
         demand.timed_out_after =
             previous.and_then(|it| it.timed_out_after).map(|it| it.as_secs_f64());
+        let traits = if demand.timed_out_after.is_some() { traits.budgeted() } else { traits };
 
         let ticket = origin.update(|state, now| {
             (demand.since, demand.traits) = (

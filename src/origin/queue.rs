@@ -9,7 +9,7 @@ use super::pace::Pressure;
 use super::record::Delay;
 use super::scope::Scope;
 use crate::attempt::Activity;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::task::Waker;
 
 /// The seconds that a waiter may leave its turn unused. It may be a future that its owner has set
@@ -19,6 +19,9 @@ const GRACE: f64 = 0.002;
 const MAX_PASSED_OVER: usize = 64;
 /// One turn in so many is offered to the next lower priority.
 const SHARE_OF_LOWER: u64 = 8;
+
+/// The latest turns whose tenants are remembered.
+const RECENT_TURNS: usize = 32;
 
 /// Who a waiter is. The order is that of the fields.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,6 +117,8 @@ pub(super) struct Queue {
     /// Numbers the arrivals and the tenants' turns.
     counter: i64,
     served: u64,
+    /// Who had the latest turns, the latest first. When they come back, they are no newcomers.
+    recent: VecDeque<u64>,
     /// All that wait, in a line or out of it.
     len: usize,
     /// The waiter that may leave, and since when.
@@ -203,6 +208,8 @@ impl Queue {
         self.watcher.take_if(|watcher| *watcher == place);
         if is_served && place.rank > 0 {
             (self.served, self.passed_over) = (self.served + 1, 0);
+            self.recent.truncate(RECENT_TURNS - 1);
+            self.recent.push_front(place.tenant);
         }
         entry.map(|entry| entry.waker)
     }
@@ -223,7 +230,9 @@ impl Queue {
             let line = self.quota_line(demand).map(|it| (it, None)).or(own).unwrap_or_default();
             let entry = Entry { demand: demand.clone(), waker: waker.clone(), wakes_at: None };
             let turn = self.lines.iter().find_map(|line| line.turn(place));
-            self.join(line, place, entry, turn.unwrap_or(self.order(now).age(place)));
+            let is_recent = self.recent.contains(&place.tenant);
+            let new_turn = if is_recent { place.number } else { self.order(now).age(place) };
+            self.join(line, place, entry, turn.unwrap_or(new_turn));
         }
         self.sort(&delay, now);
         let is_overdue = |(called, since): (Place, f64)| called != place && now >= since + GRACE;
@@ -290,7 +299,12 @@ impl Queue {
 
     fn order(&self, now: f64) -> Order {
         let is_offered = |every: u64| u8::from(self.served % every == every - 1);
-        let rank = 1 + is_offered(SHARE_OF_LOWER) + is_offered(SHARE_OF_LOWER.pow(2));
+        let firsts =
+            self.lines.iter().filter_map(|line| line.turns.range((1, i64::MIN, 0)..).next());
+        let lowest = self.lines.iter().filter_map(|line| Some(line.turns.last()?.0)).max();
+        let highest = firsts.map(|(rank, ..)| *rank).min().unwrap_or(1);
+        let rank = (highest + is_offered(SHARE_OF_LOWER) + is_offered(SHARE_OF_LOWER.pow(2)))
+            .min(lowest.unwrap_or(1));
         Order { rank, is_newest_first: self.is_probing || now < self.newest_first_until }
     }
 

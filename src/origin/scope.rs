@@ -70,7 +70,13 @@ impl Traits {
     }
 
     pub(super) fn repeated(mut self) -> Self {
-        self.0[IS_REPEAT] = 1;
+        self.0[IS_REPEAT] |= 1;
+        self
+    }
+
+    /// A repeat that needs the retry budget, and so waits in a line of its own.
+    pub(super) fn budgeted(mut self) -> Self {
+        self.0[IS_REPEAT] |= 2;
         self
     }
 
@@ -79,7 +85,7 @@ impl Traits {
     }
 
     pub(super) fn is_repeat(self) -> bool {
-        self.0[IS_REPEAT] == 1
+        self.0[IS_REPEAT] != 0
     }
 }
 
@@ -120,7 +126,7 @@ impl Scope {
         Self::new(self.value, std::array::from_fn(kept))
     }
 
-    /// The first attempts within it, or else the repeats, as `traits` is one or the other.
+    /// The first attempts, the repeats or the budgeted repeats within it, whichever `traits` is.
     pub(super) fn for_attempts_like(mut self, traits: Traits) -> Self {
         (self.value.0[IS_REPEAT], self.mask.0[IS_REPEAT]) = (traits.0[IS_REPEAT], !0);
         self

@@ -13,6 +13,9 @@ use http::{Extensions, StatusCode, request::Parts};
 use std::time::Duration;
 use tokio::time::Instant;
 
+/// A gateway that says "timeout" sooner has not waited for a server that is slow.
+const SHORTEST_GATEWAY_TIMEOUT: Duration = Duration::from_secs(1);
+
 /// Bounds the history when retries are unlimited.
 const MAX_KEPT_ATTEMPTS: usize = 64;
 
@@ -141,10 +144,13 @@ impl Run {
         let Limits { max_outage_wait, max_retry_after, .. } = settings.limits(retry.get());
         let journey = Journey::edit(retry);
         journey.previous = self.attempts.last().zip(self.last_outcome).map(|(last, outcome)| {
-            let timed_out = last.error_kind() == Some(ErrorKind::Timeout)
-                || last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
             let on_wire = last.steps.iter().filter(|step| step.activity() == Activity::Wire);
-            let timed_out_after = timed_out.then(|| on_wire.map(Step::duration).sum());
+            let took: Duration = on_wire.map(Step::duration).sum();
+            let is_gateways =
+                last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
+            let timed_out = last.error_kind() == Some(ErrorKind::Timeout)
+                || is_gateways && took >= SHORTEST_GATEWAY_TIMEOUT;
+            let timed_out_after = timed_out.then_some(took);
             Previous { number: last.number, outcome, timed_out_after }
         });
         (journey.is_retried_outside, journey.max_retry_after) = (true, Some(max_retry_after));

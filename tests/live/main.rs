@@ -98,6 +98,14 @@ bounded! {
     a_batch_outlasts_an_outage:
         [kinds::batch_across_an_outage()] => { failed: 2.5, seconds: 1.1 * 310.0 }
 
+    // The limit alone would let it end after 150 s.
+    a_long_spell_of_rejections_does_not_undo_a_known_limit:
+        [0.0, 1.0].map(|share| Scenario::batch(16, 3000)
+            .with(Part::All, Outage { from: 30.0, to: 130.0 }, Wait(429, 1))
+            .with(Part::All, Cause::Limit(Limit::new(Bucket, 20.0, 0.5)), Wait(429, 1))
+            .with(Part::OneId(share), Stray(0.0), Bare(429)))
+        => { seconds: 1.3 * 250.0 }
+
     // Each of these batches would ideally take 100 s.
     a_steady_limit_is_found:
         batches(1000, |it| it) => { failed: 0.0, seconds: 115.0, rejections: 35.0 }

@@ -8,7 +8,7 @@ use http_body_util::Full;
 use std::convert::Infallible;
 use std::future::ready;
 use std::sync::{Arc, Mutex};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tower::{Layer, ServiceExt};
 use tower_http_retry::standard::Standard;
 use tower_http_retry::throttle::{Priority, Tenant};
@@ -90,6 +90,34 @@ async fn no_priority_starves() {
         api.queue(200, || with(path, priority)).await;
     }
     assert_eq!(api.shares(128, ["high", "normal", "low"]).await, [112, 14, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_lower_of_any_two_priorities_has_one_turn_in_eight() {
+    use Priority::{High, Low, Normal};
+    for (upper, lower) in [(High, Normal), (High, Low), (Normal, Low)] {
+        let api = Api::new(StandardLayer::new());
+        api.queue(200, || with("upper", upper)).await;
+        api.queue(200, || with("lower", lower)).await;
+        assert_eq!(api.shares(128, ["upper", "lower"]).await, [112, 16], "{upper:?}, {lower:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn tenants_still_take_turns_while_the_newest_go_first() {
+    let api = Api::new(StandardLayer::new());
+    for (name, patience) in [("a", 1e6), ("b", 1e6), ("c", 1e6), ("hasty", 0.15), ("hasty", 0.15)] {
+        let client = api.client.clone();
+        tokio::spawn(async move {
+            loop {
+                let call = client.clone().oneshot(with(name, Tenant::new(name)));
+                let _ = timeout(secs(patience), call).await;
+            }
+        });
+    }
+    sleep(secs(5.01)).await;
+    let shares = api.shares(200, ["a", "b", "c"]).await;
+    assert!(shares.iter().all(|share| (45..70).contains(share)), "{shares:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -124,7 +124,11 @@ impl Measurement {
             Some(confirmed) if accepted < MIN_TRIAL => confirmed,
             _ => best.min(wave.rate),
         };
-        Self { rate: rate.clamp(MIN_RATE, MAX_RATE), trials, delayed: cycle.delayed }
+        // One long spell of rejections may be an outage, and must not undo what a trial has shown.
+        let floor = known
+            .filter(|it| it.trials.last_rate.is_some())
+            .map_or(MIN_RATE, |it| it.measured / 2.0);
+        Self { rate: rate.max(floor).clamp(MIN_RATE, MAX_RATE), trials, delayed: cycle.delayed }
     }
 }
 
@@ -147,8 +151,8 @@ impl Estimate {
     pub(super) fn new(measurement: &Measurement, wave: &Wave, haste: Option<f64>) -> Self {
         let (measured, stall) = (measurement.rate, wave.end() - wave.began);
         let gap = wave.rate.max(measured + haste.unwrap_or(0.0)) / measured;
-        // A wave that holds all the traffic costs its whole wait, so it is not soon tried again.
-        let (share, held) = if wave.stops_all { (GUESS.1, stall) } else { (GUESS.0, 0.0) };
+        // A hold of all the traffic costs its whole wait, so it is not soon tried again.
+        let (share, held) = if wave.is_one_hold() { (GUESS.1, stall) } else { (GUESS.0, 0.0) };
         let guess = measured * gap.powf(share);
         let loss = wave.rejections + stall * measured;
         // A rough estimate is tried again soon, but not more than once a second.

@@ -31,6 +31,11 @@ impl Wave {
         self.scout.unwrap_or(self.began)
     }
 
+    /// Whether it held all the traffic, and ended with that wait.
+    pub(super) fn is_one_hold(&self) -> bool {
+        self.stops_all && self.last_rejected <= self.began
+    }
+
     pub(super) fn is_certain(&self) -> bool {
         self.rejections >= CERTAIN
     }
