@@ -98,6 +98,9 @@ impl Gate {
                 now,
                 if state.record.is_exact {
                     traits.alike()
+                } else if journey.is_some_and(|journey| journey.has_alternative) {
+                    // Its failures must open the circuit, so that the next goes elsewhere at once.
+                    traits
                 } else {
                     state.record.weigh(traits, demand.is_retry)
                 },

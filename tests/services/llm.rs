@@ -394,6 +394,22 @@ async fn one_models_wait_or_overload_delays_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_overloaded_model_is_soon_left_for_the_backup() {
+    let (server, calls) = provider(|_, call| {
+        answer(if call.contains(A) && call.contains("big-") { "529" } else { "200" }, &[])
+    });
+    let client = StandardLayer::llm().failover(both()).layer(server);
+    join_all((0..1200).map(async |number| {
+        sleep(secs(0.1) * number).await;
+        let call = in_path(["big-2", "small-1"][number as usize % 2]);
+        assert_eq!(client.clone().oneshot(call).await.unwrap().status(), 200);
+    }))
+    .await;
+    let met = count(&calls, &format!("{A}v1/models/big-"));
+    assert!((10..30).contains(&met), "{met}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_model_is_the_one_that_an_endpoints_rewrite_names() {
     let renaming = Endpoint::new(A).unwrap().rewrite(|head, body| {
         *body = Some(format!(r#"{{"model":{:?}}}"#, head.headers["x-tier"]).into());
