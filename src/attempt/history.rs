@@ -60,8 +60,7 @@ impl History {
     }
 
     fn time_in(&self, is_counted: impl Fn(Activity) -> bool) -> Duration {
-        let steps = self.attempts.iter().flat_map(Attempt::steps);
-        steps.filter(|step| is_counted(step.activity)).map(Step::duration).sum()
+        self.attempts.iter().map(|attempt| attempt.time_in(&is_counted)).sum()
     }
 
     /// The wait that was asked for after the last attempt.
@@ -164,6 +163,10 @@ impl Attempt {
 
     pub(crate) fn new(number: u32, ending: Ending) -> Self {
         Self { number, ending, retry_after: None, wait: None, steps: Vec::new() }
+    }
+
+    pub(crate) fn time_in(&self, is_counted: impl Fn(Activity) -> bool) -> Duration {
+        self.steps.iter().filter(|step| is_counted(step.activity)).map(Step::duration).sum()
     }
 
     pub(crate) fn error_label(&self) -> Option<&'static str> {

@@ -94,17 +94,15 @@ impl Gate {
         let traits = if demand.timed_out_after.is_some() { traits.budgeted() } else { traits };
 
         let ticket = origin.update(|state, now| {
-            (demand.since, demand.traits) = (
-                now,
-                if state.record.is_exact {
-                    traits.alike()
-                } else if journey.is_some_and(|journey| journey.has_alternative) {
-                    // Its failures must open the circuit, so that the next goes elsewhere at once.
-                    traits
-                } else {
-                    state.record.weigh(traits, demand.is_retry)
-                },
-            );
+            demand.since = now;
+            demand.traits = if state.record.is_exact {
+                traits.alike()
+            } else if journey.is_some_and(|journey| journey.has_alternative) {
+                // Its failures must open the circuit, so that the next goes elsewhere at once.
+                traits
+            } else {
+                state.record.weigh(traits, demand.is_retry)
+            };
             self.add_limits(&mut demand, head, &origin, now);
             let State { record, queue, .. } = state;
             if record.restraint(&demand, now).is_some_and(|it| it.is_circuit)

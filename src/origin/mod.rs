@@ -4,6 +4,7 @@
 //! became of it. Only `gate`, `waiter`, `table` and `shared` read a clock. The other files count
 //! in seconds since the origin was first seen.
 
+mod budget;
 mod demand;
 mod gate;
 mod hedging;
@@ -18,9 +19,11 @@ mod quota;
 mod record;
 mod refusal;
 mod scope;
+mod settings;
 #[cfg(feature = "redis")]
 mod shared;
 mod snapshot;
+mod suspects;
 mod table;
 mod waiter;
 
@@ -32,5 +35,5 @@ pub use snapshot::OriginSnapshot;
 pub(crate) use gate::{Desk, Gate, Passage};
 pub(crate) use outage::Thresholds;
 pub(crate) use permit::BodyWatch;
-pub(crate) use record::Limits;
+pub(crate) use settings::Limits;
 pub(crate) use table::{Channel, KeyFn, Origin, Table};

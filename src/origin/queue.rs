@@ -230,9 +230,7 @@ impl Queue {
             let line = self.quota_line(demand).map(|it| (it, None)).or(own).unwrap_or_default();
             let entry = Entry { demand: demand.clone(), waker: waker.clone(), wakes_at: None };
             let turn = self.lines.iter().find_map(|line| line.turn(place));
-            let is_recent = self.recent.contains(&place.tenant);
-            let new_turn = if is_recent { place.number } else { self.order(now).age(place) };
-            self.join(line, place, entry, turn.unwrap_or(new_turn));
+            self.join(line, place, entry, turn.unwrap_or_else(|| self.new_turn(place, now)));
         }
         self.sort(&delay, now);
         let is_overdue = |(called, since): (Place, f64)| called != place && now >= since + GRACE;
@@ -291,6 +289,11 @@ impl Queue {
             entry.wakes_at.take_if(|known| time < *known).map(|_| entry.waker.clone())
         });
         self.woken.extend(waker);
+    }
+
+    /// The turn of a tenant that has nobody waiting.
+    fn new_turn(&self, place: Place, now: f64) -> i64 {
+        if self.recent.contains(&place.tenant) { place.number } else { self.order(now).age(place) }
     }
 
     fn next_look(&self) -> f64 {

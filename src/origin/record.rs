@@ -1,63 +1,22 @@
 //! All that is known of one origin, and what follows from it for a request.
 
+use super::budget::Budget;
 use super::demand::{Demand, ROUNDING, Stage};
 use super::holds::{Hold, Holds};
-use super::outage::{Outage, Outages, Restraint, Setback, SetbackKind, Thresholds};
-use super::pace::{self, Pace, Pressure, Spacing, Suspects};
+use super::outage::{Outage, Restraint, Setback, SetbackKind, set::Outages};
+use super::pace::{self, Pace, Pressure, Spacing};
 use super::quota::{self, Quotas, Shortage};
 use super::scope::{Scope, Traits};
-use crate::attempt::{Activity, StatusSet};
-use crate::backoff::MAX_RETRY_AFTER;
+use super::settings::Settings;
+use super::suspects::Suspects;
+use crate::attempt::Activity;
 use crate::hint::Quota;
 use crate::telemetry::NOTABLY_LONGER;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// An answer is overdue after this many usual latencies, or seconds if that is more. It may never
 /// come, or never be read, so no request waits for another's answer for longer.
 const OVERDUE: (f64, f64) = (4.0, 2.0);
-/// The retries after a timeout that an acceptance earns, and that such a retry earns if it is answered
-/// promptly, which shows that the timeout was not caused by load. Each second earns one,
-const EARNED: (f64, f64) = (0.05, 2.0);
-/// and an origin can save up this many.
-const MAX_BUDGET: f64 = 20.0;
-
-/// A throttle's settings.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Limits {
-    /// The least seconds between two requests, on average.
-    pub(crate) interval: f64,
-    pub(crate) burst: u32,
-    pub(crate) max_concurrency: usize,
-    pub(crate) cautious_start: bool,
-    pub(crate) holds_whole_origin: bool,
-    pub(crate) statuses: Option<Box<StatusSet>>,
-    pub(crate) max_retry_after: Duration,
-    pub(crate) max_queue: usize,
-    pub(crate) max_origins: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            interval: 0.0,
-            burst: 1,
-            max_concurrency: usize::MAX,
-            cautious_start: false,
-            holds_whole_origin: false,
-            statuses: None,
-            max_retry_after: MAX_RETRY_AFTER,
-            max_queue: 100_000,
-            max_origins: 50_000,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Settings {
-    pub(super) limits: Limits,
-    pub(super) thresholds: Thresholds,
-}
 
 /// What keeps a request back for longest.
 #[derive(Clone, Copy, Debug)]
@@ -135,7 +94,7 @@ pub(super) struct Record {
     pub(super) pace: Pace,
     suspects: Suspects,
     given_rate: Spacing,
-    budget: Spacing,
+    budget: Budget,
     sent: u64,
     /// How long an accepted request takes. Zero until one has been.
     pub(super) latency: f64,
@@ -251,7 +210,7 @@ impl Record {
         }
         if demand.timed_out_after.is_some() && demand.is_broken_off {
             let retries = Scope::ORIGIN.for_attempts_like(traits);
-            wait(self.budget.due(Stage::Send, 1.0), retries, Activity::RetryBudget);
+            wait(self.budget.due(), retries, Activity::RetryBudget);
         }
         if !demand.is_throttled {
             return longest;
@@ -306,7 +265,7 @@ impl Record {
         let is_probe = self.outages.on_send(demand, thresholds, now);
         self.doubts.on_send(demand, thresholds, now);
         if demand.timed_out_after.is_some() {
-            self.budget.take(Stage::Send, 1.0, MAX_BUDGET, false, now);
+            self.budget.spend(now);
         }
         if demand.is_throttled {
             self.take_given_slot(demand, now);
@@ -489,9 +448,7 @@ impl Record {
             let weight = if self.latency == 0.0 { 1.0 } else { 0.1 };
             self.latency += weight * (now - sent_at + ROUNDING - self.latency);
             self.pace.on_accept(ticket.paced, sent_at, pressure);
-            let is_prompt =
-                demand.timed_out_after.is_some_and(|it| OVERDUE.0 * (now - sent_at) < it);
-            self.budget.refund(if is_prompt { EARNED.1 } else { EARNED.0 });
+            self.budget.on_accept(now - sent_at, demand.timed_out_after);
             self.suspects.remove(traits);
         }
         if self.last_accepted.is_none_or(|(latest, _)| sent_at >= latest) {

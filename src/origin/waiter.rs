@@ -5,7 +5,6 @@ use super::outage::Outage;
 use super::queue::{Place, Turn};
 use super::record::Ticket;
 use super::refusal::{Refusal, check};
-
 use super::table::{Origin, State};
 use crate::attempt::Activity;
 use std::pin::Pin;

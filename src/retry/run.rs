@@ -4,7 +4,7 @@ use super::RetryEvent;
 use super::decide::{Facts, Limits, RetryCounts, decide};
 use super::settings::Settings;
 use crate::attempt::{Activity, Attempt, AttemptResult, Ending, ErrorClass, ErrorKind, History};
-use crate::attempt::{Journey, Log, NamedWaits, Outcome, Previous, Repeatable, Step, Stop};
+use crate::attempt::{Journey, Log, NamedWaits, Outcome, Previous, Repeatable, Stop};
 use crate::attempt::{answers_a_repeat, has_idempotency_key, is_effect_unknown};
 use crate::backoff::Backoff;
 use crate::error::Error;
@@ -144,8 +144,7 @@ impl Run {
         let Limits { max_outage_wait, max_retry_after, .. } = settings.limits(retry.get());
         let journey = Journey::edit(retry);
         journey.previous = self.attempts.last().zip(self.last_outcome).map(|(last, outcome)| {
-            let on_wire = last.steps.iter().filter(|step| step.activity() == Activity::Wire);
-            let took: Duration = on_wire.map(Step::duration).sum();
+            let took = last.time_in(|activity| activity == Activity::Wire);
             let is_gateways =
                 last.status().is_some_and(|status| matches!(status.as_u16(), 504 | 524));
             let timed_out = last.error_kind() == Some(ErrorKind::Timeout)

@@ -1,7 +1,6 @@
 //! Tells a limit's rejections from strays, which come at any pace.
 
-use crate::origin::scope::{Scope, Traits};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 
 /// The least share of strays that is reckoned with,
@@ -13,7 +12,7 @@ const STRAY_MEMORY: f64 = 24.0;
 /// The log-likelihood ratio at which rejections show a limit. Half is enough for one that the pace
 /// is climbing towards.
 const PROOF: f64 = 9.0;
-/// The rejections, and the URLs, that are remembered.
+/// The rejections that are remembered.
 const MAX_KEPT: usize = 256;
 
 /// A likelihood-ratio test between the known share of strays and a share halfway from that to all.
@@ -94,33 +93,7 @@ impl Evidence {
         self.rejected.clear();
         self.learn();
         if has_found_limit {
-            (self.strays, self.pending.1) = (self.strays / 10.0, 0.0);
-        }
-    }
-}
-
-/// The URLs whose last answer was a rejection, each with the time of its first.
-#[derive(Default)]
-pub(in crate::origin) struct Suspects(HashMap<Scope, f64>);
-
-impl Suspects {
-    #[inline]
-    pub(in crate::origin) fn since(&self, traits: Traits) -> Option<f64> {
-        if self.0.is_empty() { None } else { self.0.get(&Scope::same(traits)).copied() }
-    }
-
-    pub(in crate::origin) fn add(&mut self, traits: Traits, sent_at: f64) {
-        if self.0.len() == MAX_KEPT {
-            self.0.clear();
-        }
-        self.0.entry(Scope::same(traits)).or_insert(sent_at);
-    }
-
-    #[inline]
-    pub(in crate::origin) fn remove(&mut self, traits: Traits) {
-        if !self.0.is_empty() && self.0.remove(&Scope::same(traits)).is_some() && self.0.is_empty()
-        {
-            self.0 = HashMap::new();
+            self.strays /= 10.0;
         }
     }
 }

@@ -10,7 +10,6 @@ mod spacing;
 mod wave;
 mod window;
 
-pub(super) use evidence::Suspects;
 pub(super) use spacing::Spacing;
 
 use super::demand::{Demand, ROUNDING, Stage};
@@ -276,7 +275,11 @@ impl Pace {
                 self.state = State::Wave(wave.with_scout(now));
                 (false, false)
             }
-            State::Search { rate, until } if climbs => (true, self.climb_search(rate, until)),
+            State::Search { rate, until } if climbs => {
+                self.climb_search(rate, until);
+                // In a search, a wave is always expected.
+                (true, true)
+            }
             State::Steady { estimate, progress } if climbs => {
                 (true, self.climb_steady(estimate, progress, pressure, now))
             }
@@ -319,11 +322,9 @@ impl Pace {
         (self.callers.are_live, self.window) = (true, None);
     }
 
-    /// Says whether a wave is expected, as in a search it always is.
-    fn climb_search(&mut self, rate: f64, until: f64) -> bool {
+    fn climb_search(&mut self, rate: f64, until: f64) {
         let rate = (rate + self.weight() * SEARCH_GROWTH.min(rate / 4.0)).min(MAX_RATE);
         self.state = State::Search { rate, until };
-        true
     }
 
     /// Says whether a wave is expected.
