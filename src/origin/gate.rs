@@ -97,9 +97,6 @@ impl Gate {
             demand.since = now;
             demand.traits = if state.record.is_exact {
                 traits.alike()
-            } else if journey.is_some_and(|journey| journey.has_alternative) {
-                // Its failures must open the circuit, so that the next goes elsewhere at once.
-                traits
             } else {
                 state.record.weigh(traits, demand.is_retry)
             };

@@ -124,7 +124,7 @@ impl Record {
         let is_overtaken = |since| self.last_accepted.is_some_and(|(sent_at, _)| sent_at > since);
         let is_singled_out = !is_retry && self.suspects.since(traits).is_some_and(is_overtaken)
             || self.outages.singles_out(traits);
-        if is_singled_out { traits.repeated() } else { traits }
+        if is_singled_out { traits.singled_out() } else { traits }
     }
 
     /// The time before which to forget this origin would let a request leave early.

@@ -17,6 +17,9 @@ const ROUTE: usize = 1;
 const URL: usize = 3;
 /// Set for a request whose fate says nothing new, as most retries.
 const IS_REPEAT: usize = 4;
+/// Its bits, above the one for a retry.
+const BUDGETED: u64 = 2;
+const SINGLED_OUT: u64 = 4;
 /// The model, which has limits of its own.
 const SUBJECT: usize = 5;
 
@@ -69,14 +72,15 @@ impl Traits {
         Self([0, 0, 0, 0, self.0[IS_REPEAT], 0])
     }
 
-    pub(super) fn repeated(mut self) -> Self {
-        self.0[IS_REPEAT] |= 1;
+    /// Like others that are being rejected, so it says as little of the pace as a retry does.
+    pub(super) fn singled_out(mut self) -> Self {
+        self.0[IS_REPEAT] |= SINGLED_OUT;
         self
     }
 
     /// A repeat that needs the retry budget, and so waits in a line of its own.
     pub(super) fn budgeted(mut self) -> Self {
-        self.0[IS_REPEAT] |= 2;
+        self.0[IS_REPEAT] |= BUDGETED;
         self
     }
 
@@ -86,6 +90,11 @@ impl Traits {
 
     pub(super) fn is_repeat(self) -> bool {
         self.0[IS_REPEAT] != 0
+    }
+
+    /// Whether it repeats an attempt of its own.
+    pub(super) fn is_own_repeat(self) -> bool {
+        self.0[IS_REPEAT] & !SINGLED_OUT != 0
     }
 }
 
@@ -126,7 +135,7 @@ impl Scope {
         Self::new(self.value, std::array::from_fn(kept))
     }
 
-    /// The first attempts, the repeats or the budgeted repeats within it, whichever `traits` is.
+    /// The first attempts within it, or the repeats of one kind, whichever `traits` is.
     pub(super) fn for_attempts_like(mut self, traits: Traits) -> Self {
         (self.value.0[IS_REPEAT], self.mask.0[IS_REPEAT]) = (traits.0[IS_REPEAT], !0);
         self

@@ -35,6 +35,21 @@ async fn ten_failures_in_a_row_open_one_origins_circuit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn ten_failures_open_a_routes_circuit_while_another_route_works() {
+    for status in [500, 503] {
+        let client = BreakerLayer::new().layer(server(move |request| {
+            (if request.uri().path().starts_with("/bad") { status } else { 200 }, String::new())
+        }));
+        for number in 0..10 {
+            assert_eq!(send(&client, &format!("{API}good/{number}")).await.unwrap(), 200);
+            assert_eq!(send(&client, &format!("{API}bad/{number}")).await.unwrap(), status);
+        }
+        assert!(send(&client, &format!("{API}bad/10")).await.unwrap_err().is_circuit_open());
+        assert_eq!(send(&client, &format!("{API}good/10")).await.unwrap(), 200);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_429_or_the_requests_own_fault_is_no_outage() {
     for step in ["429", "429 retry-after: 1", "404", "501", "unknown"] {
         let breaker = hair_trigger();

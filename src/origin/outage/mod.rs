@@ -296,7 +296,7 @@ impl Outage {
             return effect;
         };
         // Retries of one broken URL say nothing new.
-        let counts = kind != SetbackKind::Error || !traits.is_repeat();
+        let counts = kind != SetbackKind::Error || !traits.is_own_repeat();
         self.failures.0 = self.failures.0.saturating_add(counts.into());
         let interval = match &self.circuit {
             _ if kind == SetbackKind::Answer => {
